@@ -1,0 +1,9 @@
+target_sources(pumice PRIVATE
+  check.cpp
+  convert.cpp
+  dtype.cpp
+  hash.cpp
+  memory.cpp
+  strided_copy.cpp
+  tensor.cpp
+  weights.cpp)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace pumice {
+
+/// Zeroed host memory on a 64-byte boundary. Untouched pages cost nothing. Throws `out_of_memory`.
+std::shared_ptr<std::byte> allocate_host(std::size_t bytes);
+
+}  // namespace pumice
