@@ -1,0 +1,1 @@
+target_sources(pumice PRIVATE attributes.cpp constant.cpp graph.cpp node.cpp print.cpp verify.cpp)

@@ -1,0 +1,27 @@
+#include <algorithm>
+
+#include "core/check.h"
+#include "ir/ir.h"
+
+namespace pumice::ir {
+
+void verify(const Graph& graph) {
+  for (const Node& node : graph.nodes()) {
+    const std::vector<Value> inputs = node.inputs();
+    for (const Value& input : inputs) PUMICE_ASSERT(input.id() < node.output().id());
+    if (const ConstantPtr& constant = constant_of(node)) {
+      const TensorType& type = node.output().type();
+      PUMICE_ASSERT(constant->stored.shape == type.shape);
+      PUMICE_ASSERT(constant->stored.dtype == type.dtype ||
+                    (type.dtype == DType::f32 && is_float(constant->stored.dtype)));
+    }
+    if (const auto check = definition_of(node).check) check(inputs, node.attributes(), result_types(node));
+  }
+  const std::vector<NamedValue> states = graph.states();
+  for (const NamedValue& next : graph.updates()) {
+    const auto state = std::ranges::find(states, next.name, &NamedValue::name);
+    PUMICE_ASSERT(state != states.end() && state->value.type() == next.value.type());
+  }
+}
+
+}  // namespace pumice::ir
