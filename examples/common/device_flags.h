@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include <pumice/device.h>
+
+#include "common/command_line.h"
+
+namespace pumice::cli {
+
+/// The flags that every binary takes.
+struct DeviceFlags {
+  std::string device = "auto";
+  DeviceOptions options;
+  Precision precision = Precision::automatic;
+  bool list_devices = false;
+  bool profile = false;
+  std::string trace_path;
+};
+
+void add_device_flags(CommandLine& command_line, DeviceFlags& flags);
+
+/// What --list-devices prints.
+void print_devices();
+
+/// Opens the device and says on standard error which it is. With --profile, timing starts here.
+Device open_device(const DeviceFlags& flags);
+
+/// With --profile, prints the table on standard error and writes the trace.
+void finish_profile(const DeviceFlags& flags, const Device& device);
+
+}  // namespace pumice::cli
