@@ -1,0 +1,17 @@
+add_executable(pumice-bench main.cpp bench.cpp)
+target_include_directories(pumice-bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(pumice-bench PRIVATE pumice_cli)
+
+set(suites "")
+# add_suite(NAME [SOURCES ...] [LIBRARIES ...]): NAME.cpp defines bench::run_NAME.
+macro(add_suite name)
+  cmake_parse_arguments(SUITE "" "" "SOURCES;LIBRARIES" ${ARGN})
+  target_sources(pumice-bench PRIVATE ${name}.cpp ${SUITE_SOURCES})
+  target_link_libraries(pumice-bench PRIVATE ${SUITE_LIBRARIES})
+  string(TOUPPER ${name} upper_name)
+  set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_BENCH_${upper_name})
+  list(APPEND suites ${name})
+endmacro()
+
+list(JOIN suites ", " suites)
+set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_BENCH_SUITES="${suites}")

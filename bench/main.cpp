@@ -1,0 +1,78 @@
+// pumice-bench: times the workloads of bench/peer_*.py, and prints one JSON object a line.
+
+#include <charconv>
+
+#include "bench.h"
+#include "common/device_flags.h"
+
+namespace pumice::bench {
+namespace {
+
+constexpr const char* bench_examples = R"(Examples:
+  pumice-bench florence2 --model base --batch 1 --batch 32
+  pumice-bench florence2 --model base --reference base/reference.safetensors --tier khr
+  pumice-bench kernels --device cpu
+  pumice-bench usleep --profile=trace.json)";
+
+using Suite = void (*)(const Settings&);
+
+Suite find_suite(const std::vector<std::string>& words) {
+  const std::string name = words.size() == 1 ? words[0] : "";
+#ifdef PUMICE_BENCH_FLORENCE2
+  if (name == "florence2") return run_florence2;
+#endif
+#ifdef PUMICE_BENCH_KERNELS
+  if (name == "kernels") return run_kernels;
+#endif
+#ifdef PUMICE_BENCH_USLEEP
+  if (name == "usleep") return run_usleep;
+#endif
+  throw cli::UsageError("name one suite: " PUMICE_BENCH_SUITES);
+}
+
+std::vector<int> parse_batches(const std::vector<std::string>& words) {
+  std::vector<int> batches;
+  for (const std::string& word : words) {
+    int batch = 0;
+    const char* const end = word.data() + word.size();
+    if (std::from_chars(word.data(), end, batch).ptr != end || batch < 1) {
+      throw cli::UsageError("--batch takes a positive whole number, not '" + word + "'");
+    }
+    batches.push_back(batch);
+  }
+  return batches;
+}
+
+int run_bench(int argc, char** argv) {
+  cli::CommandLine command_line("pumice-bench", "Times Pumice, and prints one JSON object a line.", bench_examples);
+  std::vector<std::string> suites, batch_words;
+  std::string model, reference;
+  int repeats = 0;
+  command_line.arguments("SUITE", suites, "one of: " PUMICE_BENCH_SUITES);
+  command_line.option("--repeats", "N", repeats, 1, 100000, "timed calls of each workload");
+  command_line.option("--model", "DIR", model, "a checkpoint folder");
+  command_line.repeated("--batch", "N", batch_words, "images at once; repeatable (default 1)");
+  command_line.option("--reference", "FILE", reference, "also check the answers against PyTorch's in this file");
+  cli::DeviceFlags flags;
+  cli::add_device_flags(command_line, flags);
+  if (!command_line.parse(argc, argv)) return 0;
+  if (flags.list_devices) {
+    cli::print_devices();
+    return 0;
+  }
+
+  const Suite suite = find_suite(suites);
+  const std::vector<int> batches = parse_batches(batch_words);
+  if (suites[0] == "florence2" && model.empty()) throw cli::UsageError("florence2 needs --model DIR");
+  // Profiling slows every run, so the suites turn it on themselves, after the timing.
+  const bool profile = std::exchange(flags.profile, false);
+  suite({cli::open_device(flags), flags.precision, model, batches, reference, repeats, profile, flags.trace_path});
+  return 0;
+}
+
+}  // namespace
+}  // namespace pumice::bench
+
+int main(int argc, char** argv) {
+  return pumice::cli::run_main("pumice-bench", [&] { return pumice::bench::run_bench(argc, argv); });
+}
