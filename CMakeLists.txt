@@ -5,7 +5,7 @@ option(PUMICE_VULKAN "Build the Vulkan backend" ON)
 option(PUMICE_FLORENCE2 "Build pumice::florence2, with images and the tokenizer" ON)
 option(PUMICE_HUB "Let pumice::florence2 download models (needs libcurl and OpenSSL)" ON)
 option(PUMICE_ONNX "Build pumice::onnx (needs protobuf)" ON)
-option(PUMICE_EMBEDDABLE "Hide private symbols and make position-independent code" ON)
+option(PUMICE_EMBEDDABLE "Hide private symbols and make position-independent code" OFF)
 option(PUMICE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
