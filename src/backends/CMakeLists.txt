@@ -1,0 +1,6 @@
+target_sources(pumice PRIVATE builtin.cpp)
+foreach(backend reference cpu vulkan)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${backend}/CMakeLists.txt)
+    set_property(SOURCE builtin.cpp TARGET_DIRECTORY pumice APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_HAS_${backend})
+  endif()
+endforeach()

@@ -1,0 +1,36 @@
+#pragma once
+
+// Passes from graph to graph. Each is defined in the file of its name.
+
+#include <pumice/backend.h>
+
+#include <functional>
+
+namespace pumice::passes {
+
+/// Replaces params with constants that read `source`, after checking each one's presence, shape and dtype.
+Graph bind_params(const Graph& graph, const std::shared_ptr<const WeightSource>& source);
+
+/// Decomposes composites until only primitives and those that `keep` accepts are left.
+Graph decompose(const Graph& graph, const std::function<bool(const Node&)>& keep);
+
+/// Runs f32 matrix work, and the ops around it that are safe in half precision, in f16.
+Graph lower_precision(const Graph& graph);
+
+/// Replaces nodes over constants with constants. Views stay, as they cost nothing.
+Graph fold_constants(const Graph& graph);
+
+Graph remove_duplicates(const Graph& graph);
+Graph remove_dead_nodes(const Graph& graph);
+
+/// Joins matmuls of one input with constant matrices into one wider matmul, biases included.
+Graph merge_siblings(const Graph& graph);
+
+/// Rewrites the chosen convolutions as matmuls over windows of a channels-last input.
+Graph conv_to_matmul(const Graph& graph, const std::function<bool(const Node&)>& chosen);
+
+/// The passes that every backend's graph goes through. Appends the graph after each to `log`, if asked to.
+Graph prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& source, const Backend& backend,
+              const CompileOptions& options, std::string& log);
+
+}  // namespace pumice::passes

@@ -1,0 +1,27 @@
+#include "ir/ir.h"
+#include "passes/graph_passes.h"
+
+namespace pumice::passes {
+
+Graph prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& source, const Backend& backend,
+              const CompileOptions& options, std::string& log) {
+  Graph current = graph;
+  const auto after = [&](const std::string& pass, const Graph& result) {
+    current = result;
+    if (options.log_passes) log += "after " + pass + ": " + current.to_string() + "\n";
+  };
+  const auto keep = [&](const Node& node) { return !options.force_decomposition && backend.supports(node); };
+  const bool half = options.precision == Precision::f16 ||
+                    (options.precision == Precision::int8 && backend.info().precision == Precision::f16);
+
+  after("bind_params", bind_params(current, source));
+  after("decompose", decompose(current, keep));
+  if (half) after("lower_precision", lower_precision(current));
+  after("fold_constants", fold_constants(current));
+  if (options.optimize) after("remove_duplicates", remove_duplicates(current));
+  after("remove_dead_nodes", remove_dead_nodes(current));
+  ir::verify(current);
+  return current;
+}
+
+}  // namespace pumice::passes

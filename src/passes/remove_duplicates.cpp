@@ -1,0 +1,21 @@
+#include <unordered_map>
+
+#include "passes/graph_passes.h"
+#include "passes/rewriter.h"
+
+namespace pumice::passes {
+
+Graph remove_duplicates(const Graph& graph) {
+  Rewriter rewriter(graph);
+  std::unordered_map<std::string, std::vector<Value>> seen;
+  return rewriter.run([&](const Node& node, const std::vector<Value>& inputs) {
+    std::string key = node.op() + ' ' + to_string(node.output().type()) + node.attributes().to_string();
+    for (const Value& input : inputs) key += '%' + std::to_string(input.id());
+    key += ' ' + node.name();
+    auto [entry, is_new] = seen.try_emplace(std::move(key));
+    if (is_new) entry->second = rewriter.copy(node, inputs);
+    return entry->second;
+  });
+}
+
+}  // namespace pumice::passes

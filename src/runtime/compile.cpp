@@ -1,0 +1,50 @@
+#include "core/check.h"
+#include "passes/graph_passes.h"
+#include "runtime/data.h"
+
+namespace pumice {
+
+std::shared_ptr<Buffer> runtime::ParametersData::find(const std::string& key) const {
+  const std::scoped_lock lock(buffers_mutex);
+  const auto found = buffers.find(key);
+  return found == buffers.end() ? nullptr : found->second;
+}
+
+void runtime::ParametersData::store(const std::string& key, std::shared_ptr<Buffer> buffer) {
+  const std::scoped_lock lock(buffers_mutex);
+  buffers[key] = std::move(buffer);
+}
+
+Parameters::Parameters(const Device& device, std::shared_ptr<const WeightSource> source)
+    : data_(std::make_shared<runtime::ParametersData>(device, std::move(source))) {}
+
+Parameters::Parameters(const Device& device, const NamedTensors& tensors) : Parameters(device, weights_from(tensors)) {}
+
+const Device& Parameters::device() const { return data_->device; }
+
+const Device& Executable::device() const { return data_->parameters->device; }
+const Graph& Executable::graph() const { return data_->graph; }
+PlanCounts Executable::counts() const { return data_->program->counts(); }
+std::string Executable::plan() const { return data_->program->describe(); }
+const std::string& Executable::pass_log() const { return data_->pass_log; }
+
+Executable compile(const Graph& graph, const Parameters& weights, const CompileOptions& options) {
+  PUMICE_CHECK(!graph.outputs().empty() || !graph.updates().empty(),
+               "compile: graph '{}' has no output and updates no state", graph.name());
+  CompileOptions resolved = options;
+  if (resolved.precision == Precision::automatic) resolved.precision = weights.device().info().precision;
+
+  auto data = std::make_shared<runtime::ExecutableData>();
+  data->parameters = runtime::Access::data(weights);
+  Backend& backend = weights.device().backend();
+  data->graph = passes::prepare(graph, data->parameters->source, backend, resolved, data->pass_log);
+  const std::scoped_lock lock(data->parameters->compile_mutex);
+  data->program = backend.compile(data->graph, resolved, *data->parameters);
+  return runtime::Access::executable(std::move(data));
+}
+
+Executable compile(const Graph& graph, const Device& device, const CompileOptions& options) {
+  return compile(graph, Parameters(device), options);
+}
+
+}  // namespace pumice

@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <optional>
+
+#include "core/check.h"
+#include "core/text.h"
+#include "runtime/data.h"
+
+namespace pumice {
+namespace runtime {
+
+struct SessionData {
+  enum class Role { input, state, output };
+  struct Slot {
+    std::string name;
+    Role role;
+    TensorType type;
+    std::optional<DeviceTensor> tensor;
+  };
+
+  explicit SessionData(const Executable& source) : executable(source) {
+    const Graph& graph = executable.graph();
+    add_slots(graph.inputs(), Role::input);
+    add_slots(graph.states(), Role::state);
+    add_slots(graph.outputs(), Role::output);
+    runner = Access::data(executable).program->make_runner();
+  }
+
+  void add_slots(const std::vector<NamedValue>& values, Role role) {
+    for (const NamedValue& entry : values) slots.push_back({entry.name, role, entry.value.type(), {}});
+  }
+
+  Slot& slot(const std::string& name) {
+    const auto found = std::ranges::find(slots, name, &Slot::name);
+    PUMICE_CHECK(found != slots.end(), "graph '{}' has no input, state or output named '{}'; it has: {}",
+                 executable.graph().name(), name, join(slots, [](const Slot& other) { return other.name; }));
+    return *found;
+  }
+
+  const DeviceTensor& tensor(Slot& slot) {
+    if (!slot.tensor) slot.tensor.emplace(executable.device(), slot.type);
+    return *slot.tensor;
+  }
+
+  void bind_runner() {
+    std::vector<std::shared_ptr<Buffer>> buffers;
+    for (Slot& slot : slots) {
+      PUMICE_CHECK(slot.tensor || slot.role != Role::input, "input '{}' ({}) of graph '{}' was never given", slot.name,
+                   to_string(slot.type), executable.graph().name());
+      const std::shared_ptr<Buffer>& buffer = tensor(slot).buffer();
+      // Inputs come first, so a slot that is written meets every other one here.
+      const auto twin = std::ranges::find(buffers, buffer);
+      PUMICE_CHECK(slot.role == Role::input || twin == buffers.end(), "'{}' and '{}' are bound to the same memory",
+                   slots[twin - buffers.begin()].name, slot.name);
+      buffers.push_back(buffer);
+    }
+    runner->bind(buffers);
+    bound = true;
+  }
+
+  Executable executable;
+  std::vector<Slot> slots;
+  std::unique_ptr<Runner> runner;
+  bool bound = false;
+};
+
+}  // namespace runtime
+
+using runtime::SessionData;
+
+Session::Session(const Executable& executable) : data_(std::make_unique<SessionData>(executable)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+NamedTensors Session::run(const NamedTensors& inputs) {
+  for (const auto& [name, tensor] : inputs) {
+    const SessionData::Slot& slot = data_->slot(name);
+    PUMICE_CHECK(slot.role != SessionData::Role::output, "'{}' is an output, not an input", name);
+    const bool convertible =
+        tensor.dtype() == slot.type.dtype || (is_float(tensor.dtype()) && is_float(slot.type.dtype));
+    PUMICE_CHECK(tensor.shape() == slot.type.shape && convertible, "input '{}' must be {}, but is {}", name,
+                 to_string(slot.type), to_string(tensor.type()));
+  }
+  for (const auto& [name, value] : inputs) tensor(name).write(value);
+  submit();
+  NamedTensors outputs;
+  for (SessionData::Slot& slot : data_->slots) {
+    if (slot.role == SessionData::Role::output) outputs.set(slot.name, data_->tensor(slot).read());
+  }
+  wait();
+  return outputs;
+}
+
+const DeviceTensor& Session::tensor(const std::string& name) { return data_->tensor(data_->slot(name)); }
+
+void Session::bind(const std::string& name, const DeviceTensor& tensor) {
+  SessionData::Slot& slot = data_->slot(name);
+  PUMICE_CHECK(&tensor.device().backend() == &data_->executable.device().backend(),
+               "bind: the tensor for '{}' is on another device", name);
+  PUMICE_CHECK(tensor.type() == slot.type, "bind: '{}' must be {}, but is {}", name, to_string(slot.type),
+               to_string(tensor.type()));
+  if (slot.tensor && slot.tensor->buffer() == tensor.buffer()) return;
+  slot.tensor = tensor;
+  data_->bound = false;
+}
+
+void Session::submit(int times) {
+  PUMICE_CHECK(times >= 0, "submit: cannot run {} times", times);
+  if (!data_->bound) data_->bind_runner();
+  runtime::DeviceData& device = runtime::Access::data(data_->executable.device());
+  if (device.profiling) {
+    for (int i = 0; i < times; ++i) device.record(data_->executable.graph().name(), data_->runner->profile());
+  } else if (times > 0) {
+    data_->runner->submit(times);
+  }
+}
+
+void Session::wait() { data_->runner->wait(); }
+
+}  // namespace pumice
