@@ -6,4 +6,5 @@ target_sources(pumice PRIVATE
   memory.cpp
   strided_copy.cpp
   tensor.cpp
+  thread_pool.cpp
   weights.cpp)
