@@ -1,8 +1,20 @@
 target_sources(pumice PRIVATE
   bind_params.cpp
+  conv_to_matmul.cpp
   decompose.cpp
   fold_constants.cpp
+  forward_stores.cpp
+  fuse_elementwise.cpp
+  fuse_epilogues.cpp
+  fuse_norms.cpp
+  lower_compute.cpp
+  lower_elementwise.cpp
+  lower_movement.cpp
   lower_precision.cpp
+  lower_to_kernels.cpp
+  make_plan.cpp
+  merge_siblings.cpp
+  plan_memory.cpp
   prepare.cpp
   remove_dead_nodes.cpp
   remove_duplicates.cpp

@@ -43,7 +43,7 @@ struct View {
   std::int64_t elements() const { return element_count(shape()); }
   /// Whether it is dense and row-major.
   bool is_contiguous() const;
-  /// Whether the offset and every stride, those of 1 aside, are multiples of `elements`.
+  /// Whether the offset and every stride, but for a last one of 1, are multiples of `elements`.
   bool is_aligned(std::int64_t elements) const;
 };
 

@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "passes/plan_passes.h"
+#include "plan/schedule.h"
+#include "plan/settle.h"
+
+namespace pumice::passes {
+namespace {
+
+using plan::Elementwise;
+using plan::Instruction;
+using plan::View;
+
+/// Appends `step`, which came from a kernel whose steps now have the indices `placed`. Returns its new index.
+int append_step(Elementwise& kernel, Instruction step, const std::vector<int>& placed,
+                const std::vector<View>& inputs) {
+  for (int& operand : step.operands) operand = operand < 0 ? -1 : placed[operand];
+  if (step.input >= 0) {
+    const View& view = inputs[step.input];
+    const auto found = std::ranges::find(kernel.inputs, view);
+    step.input = static_cast<int>(found - kernel.inputs.begin());
+    if (found == kernel.inputs.end()) kernel.inputs.push_back(view);
+  }
+  const auto same_load = std::ranges::find_if(kernel.program, [&](const Instruction& other) {
+    return step.op == ir::Op::input && other.op == step.op && other.input == step.input;
+  });
+  if (same_load != kernel.program.end()) return static_cast<int>(same_load - kernel.program.begin());
+  kernel.program.push_back(step);
+  return static_cast<int>(kernel.program.size()) - 1;
+}
+
+bool worth_joining(const Elementwise& producer, const View& read) {
+  constexpr std::int64_t small = 1 << 16;
+  if (read.elements() <= small) return true;
+  // Reading through a broadcast would repeat the producer's work, and a transposition is fast only as a plain copy.
+  return read.elements() <= producer.out.elements() && (read.is_unit(read.rank() - 1) || plan::is_copy(producer));
+}
+
+std::optional<Elementwise> joined_kernels(const Elementwise& producer, const Elementwise& reader) {
+  const int storage = producer.out.storage;
+  if (std::ranges::count(reader.inputs, storage, &View::storage) != 1 || reader.start.storage == storage) return {};
+  const View& read = *std::ranges::find(reader.inputs, storage, &View::storage);
+  if (!worth_joining(producer, read)) return {};
+
+  std::vector<View> carried;
+  for (const View& input : producer.inputs) {
+    const std::optional<View> view = plan::remapped(read, producer.out, input);
+    if (!view) return {};
+    carried.push_back(*view);
+  }
+
+  Elementwise result = reader;
+  result.inputs.clear();
+  result.program.clear();
+  std::vector<int> placed;
+  for (const Instruction& step : producer.program) placed.push_back(append_step(result, step, placed, carried));
+  const int produced = placed.back();
+  placed.clear();
+  for (const Instruction& step : reader.program) {
+    const bool reads_producer = step.input >= 0 && reader.inputs[step.input].storage == storage;
+    if (reads_producer && step.op == ir::Op::gather_elements) return {};
+    placed.push_back(reads_producer ? produced : append_step(result, step, placed, reader.inputs));
+  }
+  if (result.inputs.size() > plan::max_elementwise_inputs || result.program.size() > plan::max_elementwise_steps) {
+    return {};
+  }
+  return result;
+}
+
+}  // namespace
+
+void fuse_elementwise(plan::Plan& plan, const plan::Target& target) {
+  plan::Schedule schedule(plan);
+  // Backwards, so that the two branches of a diamond are one kernel by the time their source is reached.
+  for (int i = schedule.size() - 1; i >= 0; --i) {
+    const auto* producer = schedule.get<Elementwise>(i);
+    const int next = producer != nullptr && !producer->start ? schedule.sole_reader(producer->out) : -1;
+    const auto* reader = next < 0 ? nullptr : schedule.get<Elementwise>(next);
+    if (reader == nullptr || !schedule.can_delay(i, next)) continue;
+    // A kernel must not read the storage that it writes, as the update of a state by its own value would.
+    if (std::ranges::count(producer->inputs, reader->out.storage, &View::storage) > 0) continue;
+    std::optional<Elementwise> result = joined_kernels(*producer, *reader);
+    if (!result) continue;
+    plan::Kernel fused = std::move(*result);
+    if (!plan::settle(fused, target)) continue;
+    schedule.remove(i);
+    schedule.replace(next, std::move(fused));
+  }
+  schedule.finish();
+}
+
+}  // namespace pumice::passes
