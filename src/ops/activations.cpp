@@ -1,0 +1,87 @@
+#include <cmath>
+#include <numbers>
+
+#include "ops/rules.h"
+
+namespace pumice::ops {
+namespace {
+
+using Formula = Value (*)(const Value& x, const Attributes& attributes);
+
+Value relu_formula(const Value& x, const Attributes& /*attributes*/) { return maximum(x, 0); }
+Value sigmoid_formula(const Value& x, const Attributes& /*attributes*/) { return 1 / (1 + exp(-x)); }
+Value silu_formula(const Value& x, const Attributes& /*attributes*/) { return x / (1 + exp(-x)); }
+
+Value leaky_relu_formula(const Value& x, const Attributes& attributes) {
+  return select(greater(x, 0), x, x * attributes.real("alpha"));
+}
+
+Value elu_formula(const Value& x, const Attributes& attributes) {
+  return select(greater(x, 0), x, (exp(x) - 1) * attributes.real("alpha"));
+}
+
+Value gelu_formula(const Value& x, const Attributes& /*attributes*/) {
+  return x * 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2)));
+}
+
+Value gelu_tanh_formula(const Value& x, const Attributes& /*attributes*/) {
+  const double slope = std::sqrt(2 / std::numbers::pi);
+  return x * 0.5 * (1 + tanh(x * (slope + x * x * (slope * 0.044715))));
+}
+
+Value softplus_formula(const Value& x, const Attributes& /*attributes*/) {
+  // 1 + e drops the digits of a small e, so there the series of log(1 + e) takes over.
+  const Value e = exp(-abs(x));
+  return maximum(x, 0) + select(less(e, 1.0 / 64), e * (1 - e * (0.5 - e * (1.0 / 3))), log(1 + e));
+}
+
+TensorType activation_type(const Values& inputs, const Attributes& /*attributes*/) {
+  PUMICE_ASSERT(inputs.size() == 1 && is_float(inputs[0].dtype()));
+  return inputs[0].type();
+}
+
+template <Formula formula>
+Values decompose_activation(const Values& inputs, const Attributes& attributes, const Types& results) {
+  return {cast(formula(as_f32(inputs[0]), attributes), results[0].dtype)};
+}
+
+template <Formula formula>
+constexpr ir::OpDef activation_op(ir::Op op, const char* name) {
+  return {op, name, check_by<activation_type>, decompose_activation<formula>};
+}
+
+constexpr ir::OpDef relu_op = activation_op<relu_formula>(ir::Op::relu, "relu");
+constexpr ir::OpDef leaky_relu_op = activation_op<leaky_relu_formula>(ir::Op::leaky_relu, "leaky_relu");
+constexpr ir::OpDef elu_op = activation_op<elu_formula>(ir::Op::elu, "elu");
+constexpr ir::OpDef gelu_op = activation_op<gelu_formula>(ir::Op::gelu, "gelu");
+constexpr ir::OpDef gelu_tanh_op = activation_op<gelu_tanh_formula>(ir::Op::other, "gelu_tanh");
+constexpr ir::OpDef sigmoid_op = activation_op<sigmoid_formula>(ir::Op::sigmoid, "sigmoid");
+constexpr ir::OpDef silu_op = activation_op<silu_formula>(ir::Op::silu, "silu");
+constexpr ir::OpDef softplus_op = activation_op<softplus_formula>(ir::Op::other, "softplus");
+
+Value emit_activation(const ir::OpDef& definition, const Value& x, const Attributes& attributes = {}) {
+  check_float(definition.name, "x", x);
+  return emit(definition, {x}, attributes, x.type());
+}
+
+}  // namespace
+}  // namespace pumice::ops
+
+namespace pumice {
+
+Value relu(const Value& x) { return x && !is_float(x.dtype()) ? maximum(x, 0) : ops::emit_activation(ops::relu_op, x); }
+Value gelu(const Value& x) { return ops::emit_activation(ops::gelu_op, x); }
+Value gelu_tanh(const Value& x) { return ops::emit_activation(ops::gelu_tanh_op, x); }
+Value sigmoid(const Value& x) { return ops::emit_activation(ops::sigmoid_op, x); }
+Value silu(const Value& x) { return ops::emit_activation(ops::silu_op, x); }
+Value softplus(const Value& x) { return ops::emit_activation(ops::softplus_op, x); }
+
+Value leaky_relu(const Value& x, double negative_slope) {
+  return ops::emit_activation(ops::leaky_relu_op, x, Attributes().set_real("alpha", negative_slope));
+}
+
+Value elu(const Value& x, double alpha) {
+  return ops::emit_activation(ops::elu_op, x, Attributes().set_real("alpha", alpha));
+}
+
+}  // namespace pumice
