@@ -13,6 +13,7 @@
 #include <pumice/hub.h>
 #include <pumice/image.h>
 #include <pumice/pumice.h>
+#include <pumice/search.h>
 
 namespace pumice::florence2 {
 
@@ -46,27 +47,6 @@ struct TextStack {
   int layers = 0;
   int heads = 0;
   int ffn_width = 0;
-};
-
-/// When a beam search that holds as many finished answers as beams stops.
-enum class EarlyStopping {
-  heuristic,  ///< When no live beam beats the worst of them at its present length: transformers' `False`.
-  immediate,  ///< At once: `True`.
-  never,      ///< When no live beam could beat the worst of them at any length: "never".
-};
-
-/// A checkpoint's search settings. A token of -1 is none.
-struct SearchConfig {
-  int beams = 1;
-  int no_repeat = 0;
-  EarlyStopping early_stopping = EarlyStopping::heuristic;
-  double length_penalty = 1;
-  int min_length = 0;  ///< In tokens, the start token included.
-  int start_token = 2;
-  int begin_token = 0;
-  int end_token = 2;
-  int forced_first_token = -1;
-  int forced_last_token = -1;
 };
 
 /// What a checkpoint's JSON files say. The sizes of the token and position tables come from the weights.

@@ -1,0 +1,50 @@
+#pragma once
+
+// Greedy and beam search that stay on the device, for any decoder whose step is one graph.
+
+#include <pumice/compile.h>
+
+#include <functional>
+
+#include "ops/decoding.h"
+#include "text/search_replay.h"
+
+namespace pumice::text {
+
+/// Declares the states of `searches` searches, each with room for `capacity` tokens, the start token included.
+PUMICE_API ops::SearchState declare_search(Graph& graph, int searches, int beams, int capacity);
+/// Ends a step's graph: picks the next tokens from f32 `logits` [searches * beams, vocabulary].
+PUMICE_API void advance_search(Graph& graph, const ops::SearchState& state, const Value& logits);
+
+struct SearchHooks {
+  /// Gets each search's tokens after the start token, once they are certain.
+  std::function<void(int search, int token, bool is_last)> on_token = {};
+  /// Called before each submission. It may throw.
+  std::function<void()> checkpoint = {};
+};
+
+/// Runs a step graph that was built with the two functions above.
+class PUMICE_API Searcher {
+ public:
+  explicit Searcher(const Executable& step);
+
+  Session& session() { return session_; }
+  /// Runs the first `count` searches to their ends. The others' rows are computed and ignored.
+  std::vector<Sequence> run(const SearchSettings& settings, int count, const SearchHooks& hooks = {});
+
+  /// Starts again from the start token. Caches need no clearing: no step reads past its position.
+  void reset(const SearchSettings& settings);
+  /// Runs one step on `token` in every row, whatever the search picked.
+  void force(int token);
+
+ private:
+  int steps_to_submit(int steps_done, bool streaming) const;
+
+  Session session_;
+  bool is_gpu_;
+  std::vector<std::int32_t> rules_;  ///< As last written.
+  int start_token_ = -1;             ///< Likewise.
+  std::vector<float> log_;
+};
+
+}  // namespace pumice::text
