@@ -1,0 +1,22 @@
+if(NOT TARGET pumice_florence2)
+  return()
+endif()
+
+target_sources(pumice_florence2 PRIVATE
+  answers.cpp
+  bart.cpp
+  checkpoint.cpp
+  config.cpp
+  engine.cpp
+  graphs.cpp
+  lora.cpp
+  model.cpp
+  network.cpp
+  settings_file.cpp
+  sizing.cpp
+  tasks.cpp
+  vision.cpp
+  vocabulary.cpp
+  weight_names.cpp
+  ../../text/search.cpp
+  ../../text/search_replay.cpp)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <pumice/export.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace pumice::florence2 {
+
+/// A value in a JSON file, which may be absent; null counts as absent. Reading an absent one gives the fallback, and
+/// reading one of the wrong type throws an error that names the file and the key.
+class PUMICE_API Setting {
+ public:
+  Setting() = default;
+  static Setting read(const std::string& path);
+  static Setting read_if_present(const std::string& path);
+
+  explicit operator bool() const { return value_ != nullptr; }
+  Setting operator[](const std::string& key) const;
+  /// This if it is present, else `other`.
+  Setting otherwise(const Setting& other) const { return *this ? *this : other; }
+
+  bool is_list() const;
+  bool is_text() const;
+  bool is_number() const;
+  std::vector<Setting> items() const;
+  std::vector<std::string> keys() const;
+
+  /// From 0 to 2^24, so that sums and small multiples fit an int.
+  int count(int fallback) const;
+  double real(double fallback) const;
+  bool flag(bool fallback) const;
+  std::string text(const std::string& fallback) const;
+
+  /// Throws "FILE: KEY `complaint`".
+  [[noreturn]] void reject(const std::string& complaint) const;
+
+ private:
+  std::shared_ptr<const void> value_;  ///< An io::Json, whose header is slow to compile.
+  std::string file_, key_;
+};
+
+}  // namespace pumice::florence2

@@ -1,0 +1,96 @@
+#include "models/florence2/sizing.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/arithmetic.h"
+#include "core/check.h"
+#include "models/florence2/bart.h"
+#include "models/florence2/vision.h"
+
+namespace pumice::florence2 {
+namespace {
+
+constexpr int length_bucket = 64;
+constexpr int max_batch = 256;
+constexpr std::size_t assumed_device_bytes = std::size_t{4} << 30;
+// Eight full-size images fill a large GPU. One already overflows a CPU's caches.
+constexpr std::int64_t full_image_pixels = 768 * 768;
+constexpr int gpu_micro_batch = 8;
+// Scoring keeps a row of logits for each token: 53 MB for this many.
+constexpr int score_tokens = 256;
+
+int power_of_two_above(int n) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(n))); }
+
+/// From 1 to `max_batch`.
+int power_of_two_below(std::size_t n) {
+  return static_cast<int>(std::bit_floor(std::clamp<std::size_t>(n, 1, max_batch)));
+}
+
+}  // namespace
+
+Sizing::Sizing(const Blueprint& blueprint, const DeviceInfo& device, const ModelOptions& options)
+    : config_(blueprint.config),
+      element_bytes_(size_of(blueprint.dtype)),
+      device_bytes_(device.memory_bytes > 0 ? device.memory_bytes : assumed_device_bytes),
+      is_gpu_(device.is_gpu),
+      image_size_(options.image_size.value_or(config_.image_size)),
+      vision_batch_(options.vision_batch) {
+  PUMICE_CHECK(vision_batch_ >= 0, "vision_batch is {}", vision_batch_);
+  const WeightNames names(blueprint.weights);
+  encoder_positions_ = position_count(names, Stack::encoder);
+  decoder_positions_ = position_count(names, Stack::decoder);
+  if (config_.stages.empty()) return;
+
+  image_tokens_ = image_token_count(config_, names, image_size_);
+  PUMICE_CHECK(max_prompt_tokens() >= 2,
+               "the image size {}x{} takes {} tokens, which leaves no room for a prompt in this model's {} positions",
+               image_size_.width, image_size_.height, image_tokens_, encoder_positions_);
+  if (vision_batch_ == 0) {
+    const std::int64_t pixels = std::int64_t{image_size_.width} * image_size_.height;
+    // A full-size image of the large model needs up to 256 MB of arena; spend at most a quarter of the device on them.
+    const int images = is_gpu_ ? std::min(gpu_micro_batch, power_of_two_below(device_bytes_ >> 30)) : 1;
+    vision_batch_ = power_of_two_below(images * full_image_pixels / pixels);
+  }
+}
+
+// Idle rows cost a GPU little and a compilation much. On a CPU it is the other way round.
+int Sizing::padded_batch(int count) const {
+  if (!is_gpu_) return count;
+  return count <= 8 ? power_of_two_above(count) : static_cast<int>(round_up(count, 8));
+}
+
+VisionShape Sizing::vision(int images) const { return {std::min(padded_batch(images), vision_batch_), image_size_}; }
+
+MemoryShape Sizing::memory(int prompts, int prompt_tokens) const {
+  const auto length = static_cast<int>(round_up(image_tokens_ + prompt_tokens, length_bucket));
+  return {padded_batch(prompts), image_tokens_, std::min(length, encoder_positions_)};
+}
+
+int Sizing::searches_within(std::size_t bytes, const StepShape& shape) const {
+  const std::size_t cached_tokens = shape.memory.length + static_cast<std::size_t>(shape.beams) * shape.capacity;
+  const std::size_t caches = 2 * cached_tokens * config_.decoder.layers * config_.text_width;
+  const std::size_t activations = std::size_t{4} * shape.memory.length * config_.encoder.ffn_width;
+  return power_of_two_below(bytes / ((caches + activations) * element_bytes_));
+}
+
+StepShape Sizing::step(int prompts, int prompt_tokens, int beams, int max_tokens) const {
+  // The start token needs a slot too; eight keep the rows aligned.
+  StepShape shape = {memory(prompts, prompt_tokens), beams, power_of_two_above(std::max(max_tokens, 64)) + 8};
+  shape.memory.batch = std::min(shape.memory.batch, searches_within(device_bytes_ / 3, shape));
+  return shape;
+}
+
+ScoreShape Sizing::score(const MemoryShape& memory, int candidates, int tokens) const {
+  const int length = std::min(power_of_two_above(std::max(tokens, 8)), decoder_positions_);
+  return {memory, std::min(padded_batch(candidates), std::max(score_tokens / length, 1)), length};
+}
+
+int Sizing::default_batch() const {
+  // On a CPU a second image shares each step's pass over the weights, and a third would pass 1.5 GB for base.
+  if (!is_gpu_) return std::clamp(vision_batch_, 2, 8);
+  const StepShape longest = step(1, 2, config_.search.beams, std::min(Request().max_tokens, decoder_positions_));
+  return std::min(32, searches_within(device_bytes_ / 4, longest));
+}
+
+}  // namespace pumice::florence2

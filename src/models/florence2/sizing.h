@@ -1,0 +1,40 @@
+#pragma once
+
+// Which static shapes serve a call. Rounding up trades a little work for fewer graphs to compile.
+
+#include "models/florence2/graphs.h"
+
+namespace pumice::florence2 {
+
+class Sizing {
+ public:
+  Sizing(const Blueprint& blueprint, const DeviceInfo& device, const ModelOptions& options);
+
+  Size image_size() const { return image_size_; }
+  int image_tokens() const { return image_tokens_; }
+  /// With <s> and </s>.
+  int max_prompt_tokens() const { return encoder_positions_ - image_tokens_; }
+  int max_answer_tokens() const { return decoder_positions_; }
+
+  /// For the next micro-batch of `images`.
+  VisionShape vision(int images) const;
+  MemoryShape memory(int prompts, int prompt_tokens) const;
+  /// For the next part of `prompts`: as many as fit the device.
+  StepShape step(int prompts, int prompt_tokens, int beams, int max_tokens) const;
+  /// For the next part of `candidates`, the longest of which has `tokens`.
+  ScoreShape score(const MemoryShape& memory, int candidates, int tokens) const;
+  int default_batch() const;
+
+ private:
+  int padded_batch(int count) const;
+  /// How many searches of one `shape` fit in `bytes`: a power of two.
+  int searches_within(std::size_t bytes, const StepShape& shape) const;
+
+  const Config& config_;
+  std::size_t element_bytes_, device_bytes_;
+  bool is_gpu_;
+  Size image_size_;
+  int image_tokens_ = 0, encoder_positions_ = 0, decoder_positions_ = 0, vision_batch_ = 0;
+};
+
+}  // namespace pumice::florence2
