@@ -13,5 +13,9 @@ macro(add_suite name)
   list(APPEND suites ${name})
 endmacro()
 
+if(TARGET pumice_florence2)
+  add_suite(florence2 LIBRARIES pumice::florence2)
+endif()
+
 list(JOIN suites ", " suites)
 set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_BENCH_SUITES="${suites}")
