@@ -1,0 +1,30 @@
+find_package(hwy 1.0.3 REQUIRED)
+target_link_libraries(pumice PRIVATE hwy::hwy)
+
+set(inner_loops block.cpp integers.cpp interpolate.cpp matmul_int8.cpp panels.cpp simd/simd.cpp)
+target_sources(pumice PRIVATE
+  ${inner_loops}
+  attention.cpp
+  attention_decode.cpp
+  backend.cpp
+  buffer.cpp
+  constants.cpp
+  conv.cpp
+  conv_depthwise.cpp
+  conv_planar.cpp
+  cross_entropy.cpp
+  elementwise.cpp
+  epilogue.cpp
+  gemm.cpp
+  matmul.cpp
+  program.cpp
+  reduce.cpp
+  rows.cpp
+  search.cpp
+  simd/features.cpp)
+
+# The inner loops are optimised in every build type. simd.cpp is vectorised by hand, and gains nothing from -O3.
+# It fuses a multiplication with an addition only where it says so, which keeps equal inputs giving equal results.
+set_source_files_properties(${inner_loops} TARGET_DIRECTORY pumice PROPERTIES
+  COMPILE_OPTIONS -O3 SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(simd/simd.cpp TARGET_DIRECTORY pumice PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")

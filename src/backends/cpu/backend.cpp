@@ -1,0 +1,60 @@
+#include "backends/cpu/backend.h"
+
+#include <unistd.h>
+
+#include "backends/builtin.h"
+#include "backends/cpu/program.h"
+#include "backends/cpu/simd/features.h"
+#include "core/check.h"
+#include "ir/ir.h"
+
+namespace pumice {
+namespace cpu {
+namespace {
+
+DeviceInfo describe_processor(const Simd& simd, int threads) {
+  return {
+      .id = "cpu",
+      .description = fmt::format("{}, {}, {} thread{}", processor_name(), simd.name, threads, threads == 1 ? "" : "s"),
+      .memory_bytes = static_cast<std::size_t>(std::max(0L, sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE))};
+}
+
+class HostBackend final : public Backend {
+ public:
+  HostBackend(const Simd& simd, int threads) : processor_{simd, ThreadPool(threads)} {}
+
+  DeviceInfo info() const override { return describe_processor(processor_.simd, processor_.pool.threads()); }
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return processor_.allocator.allocate(bytes); }
+  bool supports(const Node& composite) const override { return ir::op_of(composite) != ir::Op::other; }
+  std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) override {
+    return make_program(processor_, graph, options, weights);
+  }
+  std::size_t peak_memory_bytes() const override { return processor_.allocator.peak_bytes(); }
+
+ private:
+  Processor processor_;
+};
+
+class HostFactory final : public BackendFactory {
+ public:
+  std::vector<DeviceInfo> list() const override { return {describe_processor(supported_simd()[0], available_cores())}; }
+  std::shared_ptr<Backend> open(int index, const DeviceOptions& options) const override {
+    PUMICE_CHECK(index <= 0, "there is no device \"cpu:{}\": all the cores make one device, \"cpu\"", index);
+    return open_backend(supported_simd()[0], options);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> open_backend(const Simd& simd, const DeviceOptions& options) {
+  constexpr int most_threads = 4096;
+  PUMICE_CHECK(options.threads >= 0 && options.threads <= most_threads,
+               "cannot run {} threads: give 1 to {}, or 0 for every available core", options.threads, most_threads);
+  return std::make_shared<HostBackend>(simd, options.threads > 0 ? options.threads : available_cores());
+}
+
+}  // namespace cpu
+
+std::shared_ptr<const BackendFactory> cpu_factory() { return std::make_shared<cpu::HostFactory>(); }
+
+}  // namespace pumice

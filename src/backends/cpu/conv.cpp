@@ -1,0 +1,94 @@
+#include "backends/cpu/conv.h"
+
+#include "backends/cpu/gemm.h"
+
+namespace pumice::cpu {
+namespace {
+
+/// A product with one row for each cell of the result. Each strip gathers its own windows, so they are never stored.
+class CellConvStep final : public Gemm {
+ public:
+  CellConvStep(const plan::Conv& kernel, const ConvShape& shape, const Setup& setup)
+      : Gemm(shape.images * shape.out_height * shape.out_width, kernel.w, shape.filters(), setup),
+        kernel_(kernel),
+        shape_(shape) {}
+
+ private:
+  struct Cell {
+    Index image, y, x;
+  };
+
+  Cell cell_of(Index row) const {
+    const Index line = row / shape_.out_width;
+    return {line / shape_.out_height, line % shape_.out_height, row % shape_.out_width};
+  }
+
+  Strip read(const Context& context, const Region& region, float* stage) const override {
+    const plan::View& x = kernel_.x;
+    const Pointer group = context.at(x) + region.batch * shape_.inputs * x.stride(1);
+    const Index line_depth = shape_.taps_wide * shape_.inputs;
+    for (Index r = 0; r < region.rows; ++r) {
+      const Cell cell = cell_of(region.row + r);
+      const Index left = tap_position(kernel_, 1, cell.x, 0);
+      const Inside taps(left, kernel_.dilation[1], shape_.taps_wide, shape_.width);
+      for (Index done = 0, count = 0; done < region.columns; done += count) {
+        const Index k = region.column + done;
+        count = std::min(region.columns - done, line_depth - k % line_depth);
+        float* to = stage + r * region.columns + done;
+        const Index y = tap_position(kernel_, 0, cell.y, k / line_depth);
+        if (y < 0 || y >= shape_.height) {
+          std::fill_n(to, count, 0.0F);
+          continue;
+        }
+        const Block line = {group + (cell.image * x.stride(0) + y * x.stride(2) + left * x.stride(3)),
+                            kernel_.dilation[1] * x.stride(3), x.stride(1)};
+        gather_line(context.simd, line, taps, k % line_depth, count, to);
+      }
+    }
+    return {stage, region.columns};
+  }
+
+  /// Elements `first` to `first + count` of one line of a window, which is [taps, channels].
+  void gather_line(const Simd& simd, const Block& line, Inside taps, Index first, Index count, float* to) const {
+    const Index channels = shape_.inputs;
+    const Index begin = std::clamp(taps.begin * channels, first, first + count);
+    const Index end = std::clamp(taps.end * channels, begin, first + count);
+    std::fill(to, to + (begin - first), 0.0F);
+    std::fill(to + (end - first), to + count, 0.0F);
+    for (Index k = begin; k < end;) {
+      const Index columns = std::min(end - k, channels - k % channels);
+      const Index rows = columns == channels ? (end - k) / channels : 1;
+      load_block(simd, line.at(k / channels, k % channels), rows, columns, to + (k - first), columns);
+      k += rows * columns;
+    }
+  }
+
+  void write(const Context& context, const Region& region, const Sums& sums) const override {
+    const Index channel = region.batch * shape_.outputs + region.column;
+    for (Index done = 0, count = 0; done < region.rows; done += count) {
+      const Cell cell = cell_of(region.row + done);
+      count = std::min(region.rows - done, shape_.out_width - cell.x);
+      finish_sums(context.simd, kernel_.epilogue, {sums.data + done * sums.pitch, sums.pitch, count, sums.columns},
+                  conv_destination(context, kernel_, cell.image, channel, cell.y, cell.x));
+    }
+  }
+
+  const plan::Conv& kernel_;
+  ConvShape shape_;
+};
+
+}  // namespace
+
+StepPtr make_step(const plan::Conv& kernel, const Setup& setup) {
+  if (is_depthwise(kernel)) return make_depthwise_conv(kernel, setup);
+  // Vectors run along the channels or the width. The layout decides, unless that wastes many more lanes.
+  const ConvShape shape(kernel);
+  const auto use = [&](Index size) {
+    return static_cast<double>(size) / static_cast<double>(round_up(size, setup.simd.panel));
+  };
+  const double bias_to_channels = kernel.x.stride(1) == 1 ? 1.5 : 0.6;
+  if (bias_to_channels * use(shape.outputs) < use(shape.out_width)) return make_planar_conv(kernel, setup);
+  return std::make_unique<CellConvStep>(kernel, shape, setup);
+}
+
+}  // namespace pumice::cpu

@@ -1,0 +1,209 @@
+// Interprets an elementwise program over tiles, one instruction for a whole tile at a time.
+
+#include <array>
+
+#include "backends/cpu/integers.h"
+#include "backends/cpu/steps.h"
+#include "core/convert.h"
+
+namespace pumice::cpu {
+namespace {
+
+/// Enough to hide the interpreter's cost, and few enough that a program's values stay in the first-level cache.
+constexpr Index tile_elements = 1024;
+
+/// One tile of the result, and the values of the instructions so far: f32 for floats, and i64 for all else.
+class ElementwiseTile {
+ public:
+  ElementwiseTile(const Simd& simd, const plan::Elementwise& kernel, Index rows, Index columns, std::int64_t* registers)
+      : simd_(simd), kernel_(kernel), rows_(rows), columns_(columns), count_(rows * columns), registers_(registers) {}
+
+  void run(const Block* inputs, const Block& out) {
+    const std::size_t last = kernel_.program.size() - 1;
+    for (std::size_t i = 0; i <= last; ++i) {
+      const plan::Instruction& step = kernel_.program[i];
+      void* target = registers_ + (i + 1) * tile_elements;
+      if (i == last && is_float(step.dtype) && out.is_direct(columns_)) {
+        if (step.op == ir::Op::input) {
+          return load_block(simd_, inputs[step.input], rows_, columns_, out.start.as<float>(), out.row);
+        }
+        if (is_dense(out)) target = out.start.data;
+      }
+      values_[i] = is_float(step.dtype)
+                       ? static_cast<const void*>(float_step(step, inputs, static_cast<float*>(target)))
+                       : integer_step(step, inputs, static_cast<std::int64_t*>(target));
+    }
+    if (values_[last] == out.start.data) return;
+    if (is_float(kernel_.program[last].dtype)) {
+      store_block(simd_, static_cast<const float*>(values_[last]), columns_, rows_, columns_, out);
+    } else {
+      store_block(static_cast<const std::int64_t*>(values_[last]), columns_, rows_, columns_, out);
+    }
+  }
+
+ private:
+  bool is_dense(const Block& block) const { return block.is_direct(columns_) && (rows_ == 1 || block.row == columns_); }
+  bool has_float_operand(const plan::Instruction& step) const {
+    return is_float(kernel_.program[step.operands[0]].dtype);
+  }
+  template <class T>
+  const T* operand(const plan::Instruction& step, int index) const {
+    return static_cast<const T*>(values_[step.operands[index]]);
+  }
+
+  const float* float_step(const plan::Instruction& step, const Block* inputs, float* out) const {
+    switch (step.op) {
+      case ir::Op::input:
+        if (is_dense(inputs[step.input])) return inputs[step.input].start.as<float>();
+        load_block(simd_, inputs[step.input], rows_, columns_, out, columns_);
+        break;
+      case ir::Op::gather_elements:
+        gather(step, inputs[step.input],
+               [&](const Block& from, Index at, Index count) { load_block(simd_, from, 1, count, out + at, count); });
+        break;
+      case ir::Op::constant: std::fill_n(out, count_, step.real); break;
+      case ir::Op::cast: return cast_to_float(step, out);
+      case ir::Op::select:
+        select_values(operand<std::int64_t>(step, 0), operand<float>(step, 1), operand<float>(step, 2), out, count_);
+        break;
+      default:
+        if (step.operands[1] < 0) {
+          simd_.unary(step.op, step.real, operand<float>(step, 0), out, count_);
+        } else {
+          simd_.binary(step.op, operand<float>(step, 0), operand<float>(step, 1), out, count_);
+        }
+    }
+    return out;
+  }
+
+  const std::int64_t* integer_step(const plan::Instruction& step, const Block* inputs, std::int64_t* out) const {
+    const auto integers = [&](int index) { return operand<std::int64_t>(step, index); };
+    switch (step.op) {
+      case ir::Op::input: load_block(inputs[step.input], rows_, columns_, out, columns_); break;
+      case ir::Op::gather_elements:
+        gather(step, inputs[step.input],
+               [&](const Block& from, Index at, Index count) { load_block(from, 1, count, out + at, count); });
+        break;
+      case ir::Op::constant: std::fill_n(out, count_, step.integer); break;
+      case ir::Op::cast:
+        if (has_float_operand(step)) {
+          convert(operand<float>(step, 0), DType::f32, registers_, step.dtype, count_);
+          convert(registers_, step.dtype, out, DType::i64, count_);
+        } else {
+          wrap_integers(step.dtype, integers(0), out, count_);
+        }
+        break;
+      case ir::Op::select: select_values(integers(0), integers(1), integers(2), out, count_); break;
+      default:
+        if (has_float_operand(step)) {
+          compare_floats(step.op, operand<float>(step, 0), operand<float>(step, 1), out, count_);
+        } else {
+          integer_op(step.op, integers(0), integers(step.operands[1] < 0 ? 0 : 1), out, count_);
+          wrap_integers(step.dtype, out, out, count_);
+        }
+    }
+    return out;
+  }
+
+  const float* cast_to_float(const plan::Instruction& step, float* out) const {
+    const bool from_float = has_float_operand(step);
+    if (!from_float) convert(operand<std::int64_t>(step, 0), DType::i64, out, DType::f32, count_);
+    const float* wide = from_float ? operand<float>(step, 0) : out;
+    if (step.dtype == DType::f32) return wide;
+    simd_.narrow(wide, registers_, step.dtype, count_);
+    simd_.widen(registers_, step.dtype, out, count_);
+    return out;
+  }
+
+  /// Calls `load(source, position in the tile, count)` for each run of equal indices, such as a row of a table.
+  template <class Load>
+  void gather(const plan::Instruction& step, const Block& from, Load load) const {
+    const auto* indices = operand<std::int64_t>(step, 0);
+    for (Index r = 0; r < rows_; ++r, indices += columns_) {
+      for (Index c = 0, end = 0; c < columns_; c = end) {
+        while (end < columns_ && indices[end] == indices[c]) ++end;
+        const Index index = std::clamp<Index>(indices[c] + (indices[c] < 0 ? step.limit : 0), 0, step.limit - 1);
+        load(Block{from.at(r, c).start + index * step.stride, 0, from.column}, r * columns_ + c, end - c);
+      }
+    }
+  }
+
+  const Simd& simd_;
+  const plan::Elementwise& kernel_;
+  Index rows_, columns_, count_;
+  std::int64_t* registers_;  ///< A spare tile, then one for each instruction.
+  std::array<const void*, plan::max_elementwise_steps> values_ = {};
+};
+
+class ElementwiseStep final : public Step {
+ public:
+  explicit ElementwiseStep(const plan::Elementwise& kernel)
+      : kernel_(kernel),
+        shape_(kernel.out.shape()),
+        column_axis_(kernel.out.rank() - 1),
+        registers_(scratch.reserve<std::int64_t>((std::ssize(kernel.program) + 1) * tile_elements)) {
+    // A tile spans the result's innermost axis and one other. If an input runs along another axis, the tile takes that
+    // one and is square, so that both use whole cache lines.
+    row_axis_ = column_axis_ - 1;
+    Index widest = tile_elements;
+    for (const plan::View& input : kernel.inputs) {
+      for (int axis = 0; axis < column_axis_; ++axis) {
+        if (input.stride(axis) != 1 || std::abs(input.stride(column_axis_)) <= 1) continue;
+        row_axis_ = axis;
+        widest = tile_elements / std::min<Index>(shape_[axis], 32);
+      }
+    }
+    tile_shape_.assign(shape_.size(), 1);
+    tile_shape_[column_axis_] = std::min(shape_[column_axis_], widest);
+    if (row_axis_ >= 0) tile_shape_[row_axis_] = std::min(shape_[row_axis_], tile_elements / tile_shape_[column_axis_]);
+    for (int axis = 0; axis <= column_axis_; ++axis) tiles_ *= ceil_div(shape_[axis], tile_shape_[axis]);
+  }
+
+  void run(const Context& context) const override {
+    const std::size_t inputs = kernel_.inputs.size();
+    Blocks origins;
+    for (std::size_t i = 0; i <= inputs; ++i) {
+      const plan::View& view = view_at(i);
+      origins[i] = {context.at(view), row_axis_ < 0 ? 0 : view.stride(row_axis_), view.stride(column_axis_)};
+    }
+    if (const auto* start = context.at(kernel_.start).as<const std::int32_t>()) {
+      origins[inputs].start =
+          origins[inputs].start + std::clamp<Index>(*start, 0, kernel_.start_max) * kernel_.start_stride;
+    }
+    context.each_item(tiles_, tile_elements,
+                      [&](Index tile, std::byte* memory) { run_tile(context.simd, origins, tile, memory); });
+  }
+
+ private:
+  /// The inputs, then the result.
+  using Blocks = std::array<Block, plan::max_elementwise_inputs + 1>;
+  const plan::View& view_at(std::size_t i) const { return i < kernel_.inputs.size() ? kernel_.inputs[i] : kernel_.out; }
+
+  void run_tile(const Simd& simd, Blocks blocks, Index tile, std::byte* memory) const {
+    const std::size_t inputs = kernel_.inputs.size();
+    Index rows = 1, columns = 1;
+    for (int axis = column_axis_; axis >= 0; --axis) {
+      const Index along = ceil_div(shape_[axis], tile_shape_[axis]);
+      const Index first = tile % along * tile_shape_[axis];
+      tile /= along;
+      if (axis == column_axis_) columns = std::min(tile_shape_[axis], shape_[axis] - first);
+      if (axis == row_axis_) rows = std::min(tile_shape_[axis], shape_[axis] - first);
+      for (std::size_t i = 0; i <= inputs; ++i) blocks[i].start = blocks[i].start + first * view_at(i).stride(axis);
+    }
+    ElementwiseTile(simd, kernel_, rows, columns, registers_.in(memory)).run(blocks.data(), blocks[inputs]);
+  }
+
+  const plan::Elementwise& kernel_;
+  Shape shape_, tile_shape_;
+  int column_axis_, row_axis_ = -1;
+  Index tiles_ = 1;
+  Slot<std::int64_t> registers_;
+};
+
+}  // namespace
+
+StepPtr make_step(const plan::Elementwise& kernel, const Setup& /*setup*/) {
+  return std::make_unique<ElementwiseStep>(kernel);
+}
+
+}  // namespace pumice::cpu

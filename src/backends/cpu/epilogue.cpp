@@ -1,0 +1,62 @@
+#include "backends/cpu/epilogue.h"
+
+#include <array>
+
+namespace pumice::cpu {
+namespace {
+
+void add_strided(const Simd& simd, const Block& addend, const Sums& sums) {
+  constexpr Index chunk = 256;
+  std::array<float, chunk> stage;
+  for (Index r = 0; r < sums.rows; ++r) {
+    for (Index c = 0; c < sums.columns; c += chunk) {
+      const Index count = std::min(chunk, sums.columns - c);
+      float* row = sums.data + r * sums.pitch + c;
+      load_block(simd, addend.at(r, c), 1, count, stage.data(), count);
+      simd.binary(ir::Op::add, row, stage.data(), row, count);
+    }
+  }
+}
+
+}  // namespace
+
+void finish_sums(const Simd& simd, const plan::Epilogue& epilogue, const Sums& sums, const Destination& to) {
+  const bool strided_residual = to.residual.start && !to.residual.is_direct(sums.columns);
+  const bool direct = !strided_residual && to.out.is_direct(sums.columns);
+  simd.finish({.rows = sums.rows,
+               .columns = sums.columns,
+               .sums = sums.data,
+               .sums_row = sums.pitch,
+               .scale = epilogue.scale,
+               .column_bias = to.column_bias,
+               .row_bias = to.row_bias,
+               .activation = epilogue.activation,
+               .alpha = epilogue.alpha,
+               .residual = strided_residual ? nullptr : to.residual.start.as<float>(),
+               .residual_row = to.residual.row,
+               .out = direct ? to.out.start.as<float>() : sums.data,
+               .out_row = direct ? to.out.row : sums.pitch});
+  if (strided_residual) add_strided(simd, to.residual, sums);
+  if (!direct) store_block(simd, sums.data, sums.pitch, sums.rows, sums.columns, to.out);
+}
+
+Destination matmul_destination(const Context& context, const plan::Matmul& kernel, Index batch, Index row,
+                               Index column) {
+  const auto block = [&](const plan::View& view) {
+    if (!view) return Block{};
+    return Block{context.at(view) + plan::offset_in(view.axes[0], batch), view.stride(1), 1}.at(row, column);
+  };
+  return {block(kernel.out), block(kernel.epilogue.residual), (context.at(kernel.epilogue.bias) + column).as<float>()};
+}
+
+Destination conv_destination(const Context& context, const plan::Conv& kernel, Index image, Index channel, Index y,
+                             Index x) {
+  const auto block = [&](const plan::View& view) {
+    if (!view) return Block{};
+    const Pointer line = context.at(view) + (image * view.stride(0) + y * view.stride(2));
+    return Block{line, view.stride(3), view.stride(1)}.at(x, channel);
+  };
+  return {block(kernel.out), block(kernel.epilogue.residual), (context.at(kernel.epilogue.bias) + channel).as<float>()};
+}
+
+}  // namespace pumice::cpu

@@ -1,0 +1,37 @@
+#include "backends/cpu/gemm.h"
+
+namespace pumice::cpu {
+namespace {
+
+class MatmulStep final : public Gemm {
+ public:
+  MatmulStep(const plan::Matmul& kernel, const Setup& setup)
+      : Gemm(kernel.a.size(1), kernel.b, {kernel.b.axes[0], kernel.b.axes[1][0], kernel.b.axes[2][0]}, setup),
+        kernel_(kernel) {}
+
+ private:
+  Strip read(const Context& context, const Region& region, float* stage) const override {
+    const plan::View& a = kernel_.a;
+    const Block matrix = {context.at(a) + plan::offset_in(a.axes[0], region.batch), a.stride(1), 1};
+    const Block rows = matrix.at(region.row, region.column);
+    if (a.dtype == DType::f32) return {rows.start.as<float>(), rows.row};
+    load_block(context.simd, rows, region.rows, region.columns, stage, region.columns);
+    return {stage, region.columns};
+  }
+
+  void write(const Context& context, const Region& region, const Sums& sums) const override {
+    finish_sums(context.simd, kernel_.epilogue, sums,
+                matmul_destination(context, kernel_, region.batch, region.row, region.column));
+  }
+
+  const plan::Matmul& kernel_;
+};
+
+}  // namespace
+
+StepPtr make_step(const plan::Matmul& kernel, const Setup& setup) {
+  if (StepPtr quantized = setup.int8 ? make_int8_matmul(kernel, setup) : nullptr) return quantized;
+  return std::make_unique<MatmulStep>(kernel, setup);
+}
+
+}  // namespace pumice::cpu

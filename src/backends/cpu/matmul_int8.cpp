@@ -1,0 +1,129 @@
+// The product of weights quantised for each output channel with activations quantised for each row as they arrive.
+
+#include <cmath>
+
+#include "backends/cpu/constants.h"
+#include "backends/cpu/gemm.h"
+
+namespace pumice::cpu {
+namespace {
+
+/// Shallower products gain nothing, and deeper ones could overflow 32 bits at 255 * 127 a term.
+constexpr Index least_int8_depth = 32, most_int8_depth = 65536;
+/// Rows between epilogues: a multiple of every instruction set's tile.
+constexpr Index int8_strip_rows = 12;
+
+/// The size of one integer step for a channel's weights, or NaN if any is not finite.
+float weight_step(const std::vector<float>& weights, bool saturates) {
+  float largest = 0, largest_pair = 0, poison = 0;
+  for (std::size_t k = 0; k < weights.size(); k += 2) {
+    largest = std::max({largest, std::abs(weights[k]), std::abs(weights[k + 1])});
+    largest_pair = std::max(largest_pair, std::abs(weights[k] + weights[k + 1]));
+    poison += (weights[k] + weights[k + 1]) * 0;
+  }
+  // Rounding adds at most 1 to a pair of 127, and 255 * 128 fits in 16 bits.
+  return std::max({largest, saturates ? largest_pair : 0, 1e-30F}) / 127 + poison;
+}
+
+class Int8MatmulStep final : public Step {
+ public:
+  Int8MatmulStep(const plan::Matmul& kernel, const Setup& setup)
+      : kernel_(kernel),
+        rows_(kernel.a.size(1)),
+        depth_(round_up(kernel.a.size(2), 4)),
+        tiling_(kernel.a.size(0), rows_, kernel.b.size(1), depth_, setup) {
+    const Index columns = round_up(kernel.b.size(1), setup.simd.panel);
+    MemoryLayout layout;
+    weights_ = layout.reserve<std::int8_t>(columns * depth_);
+    weight_scales_ = layout.reserve<float>(columns);
+    weight_sums_ = layout.reserve<std::int32_t>(columns);
+    const std::string form = "int8 panels " + to_string({setup.simd.panel, setup.simd.int8_saturates});
+    packed_ = const_cast<std::byte*>(
+        setup.constants.packed(kernel.b, form, layout.bytes(),
+                               [&](const Pointer& source, std::byte* packed) { pack(setup, source, packed); }));
+
+    activations_ = shared.reserve<std::uint8_t>(kernel.a.size(0) * rows_ * depth_);
+    activation_scales_ = shared.reserve<RowScale>(kernel.a.size(0) * rows_);
+    stage_ = scratch.reserve<float>(std::max(depth_, int8_strip_rows * tiling_.width()));
+  }
+
+  void run(const Context& context) const override {
+    const plan::View& a = kernel_.a;
+    const Pointer start = context.at(a);
+    const Index count = a.size(2);
+    context.each_item(a.size(0) * rows_, count, [&](Index row, std::byte* memory) {
+      const Pointer from = start + (plan::offset_in(a.axes[0], row / rows_) + row % rows_ * a.stride(1));
+      const float* values = floats_at(context.simd, from, count, stage_.in(memory));
+      activation_scales_.in(context.shared)[row] =
+          context.simd.quantize(values, count, activations_.in(context.shared) + row * depth_);
+    });
+    context.each(tiling_.tasks(),
+                 [&](Index task, std::byte* memory) { multiply(context, tiling_.task(task), memory); });
+  }
+
+ private:
+  void pack(const Setup& setup, const Pointer& source, std::byte* packed) const {
+    const Index panel = setup.simd.panel, columns = kernel_.b.size(1), count = kernel_.b.size(2);
+    std::vector<std::vector<float>> rows(setup.pool.threads(), std::vector<float>(depth_));
+    setup.pool.run(ceil_div(columns, panel), [&](Index task, int thread) {
+      std::vector<float>& row = rows[thread];
+      for (Index column = task * panel; column < std::min(columns, (task + 1) * panel); ++column) {
+        setup.simd.widen((source + column * kernel_.b.stride(1)).data, source.dtype, row.data(), count);
+        const float step = weight_step(row, setup.simd.int8_saturates);
+        weight_scales_.in(packed)[column] = step;
+        if (std::isnan(step)) continue;
+        for (float& weight : row) weight /= step;
+        setup.simd.unary(ir::Op::round, 0, row.data(), row.data(), depth_);
+        std::int8_t* to = weights_.in(packed) + task * panel * depth_ + column % panel * 4;
+        std::int32_t sum = 0;
+        for (Index k = 0; k < depth_; ++k) {
+          to[k / 4 * 4 * panel + k % 4] = static_cast<std::int8_t>(row[k]);
+          sum += static_cast<std::int32_t>(row[k]);
+        }
+        weight_sums_.in(packed)[column] = sum;
+      }
+    });
+  }
+
+  void multiply(const Context& context, const Region& task, std::byte* memory) const {
+    Int8Product product = {.columns = task.columns,
+                           .depth = depth_,
+                           .b = weights_.in(packed_) + task.column * depth_,
+                           .b_scales = weight_scales_.in(packed_) + task.column,
+                           .b_sums = weight_sums_.in(packed_) + task.column,
+                           .c = stage_.in(memory),
+                           .c_row = tiling_.width()};
+    for (Index row = task.row; row < task.row + task.rows; row += int8_strip_rows) {
+      product.rows = std::min(int8_strip_rows, task.row + task.rows - row);
+      product.a = activations_.in(context.shared) + (task.batch * rows_ + row) * depth_;
+      product.a_scales = activation_scales_.in(context.shared) + task.batch * rows_ + row;
+      context.simd.multiply_int8(product);
+      finish_sums(context.simd, kernel_.epilogue, {product.c, product.c_row, product.rows, task.columns},
+                  matmul_destination(context, kernel_, task.batch, row, task.column));
+    }
+  }
+
+  const plan::Matmul& kernel_;
+  Index rows_;
+  Index depth_;  ///< Padded with weights of 0.
+  Tiling tiling_;
+  std::byte* packed_ = nullptr;
+  Slot<std::int8_t> weights_;
+  Slot<float> weight_scales_;
+  Slot<std::int32_t> weight_sums_;
+  Slot<std::uint8_t> activations_;
+  Slot<RowScale> activation_scales_;
+  Slot<float> stage_;
+};
+
+}  // namespace
+
+StepPtr make_int8_matmul(const plan::Matmul& kernel, const Setup& setup) {
+  const plan::Axis& batch = kernel.b.axes[0];
+  const bool one_matrix = std::ranges::all_of(batch, [](plan::Dim dim) { return dim.size == 1 || dim.stride == 0; });
+  const Index depth = kernel.b.size(2);
+  if (!setup.constants.holds(kernel.b) || !one_matrix || depth < least_int8_depth || depth > most_int8_depth) return {};
+  return std::make_unique<Int8MatmulStep>(kernel, setup);
+}
+
+}  // namespace pumice::cpu

@@ -1,0 +1,126 @@
+#include "backends/cpu/program.h"
+
+#include <chrono>
+
+#include "backends/cpu/constants.h"
+#include "backends/cpu/steps.h"
+#include "passes/make_plan.h"
+
+namespace pumice::cpu {
+namespace {
+
+plan::Target host_target() {
+  plan::Target target;
+  target.accepts = [](const plan::Kernel& kernel) {
+    if (const auto* conv = std::get_if<plan::Conv>(&kernel)) return is_depthwise(*conv);
+    return std::holds_alternative<plan::Attention>(kernel);
+  };
+  return target;
+}
+
+class HostProgram final : public Program {
+ public:
+  HostProgram(Processor& processor, plan::Plan plan, bool int8, WeightCache& weights)
+      : processor_(processor), plan_(std::move(plan)), constant_addresses_(plan_.storages.size()) {
+    Constants constants(plan_, weights, processor.allocator, weights_);
+    const Setup setup = {processor.simd, processor.pool, constants, int8};
+    for (const plan::Kernel& kernel : plan_.kernels) {
+      steps_.push_back(std::visit([&](const auto& typed) { return make_step(typed, setup); }, kernel));
+      scratch_bytes_ = std::max(scratch_bytes_, steps_.back()->scratch.bytes());
+      shared_bytes_ = std::max(shared_bytes_, steps_.back()->shared.bytes());
+      for (const plan::View* view : plan::reads_of(kernel)) {
+        std::byte*& address = constant_addresses_[view->storage];
+        if (!address && constants.holds(*view) && !constants.was_packed(*view))
+          address = constants.plain(view->storage);
+      }
+    }
+  }
+
+  std::unique_ptr<Runner> make_runner() const override;
+  PlanCounts counts() const override {
+    return {.dispatches = static_cast<int>(steps_.size()), .arena_bytes = plan_.arena_bytes()};
+  }
+  std::string describe() const override { return plan_.to_string(); }
+
+ private:
+  friend class HostRunner;
+
+  Processor& processor_;
+  const plan::Plan plan_;
+  std::vector<std::shared_ptr<Buffer>> weights_;
+  std::vector<std::byte*> constant_addresses_;
+  std::vector<StepPtr> steps_;
+  Index scratch_bytes_ = 0, shared_bytes_ = 0;
+};
+
+class HostRunner final : public Runner {
+ public:
+  explicit HostRunner(const HostProgram& program)
+      : program_(program),
+        addresses_(program.constant_addresses_),
+        context_{program.processor_.simd, program.processor_.pool, addresses_.data()} {
+    std::vector<std::byte*> blocks;
+    for (const std::size_t bytes : program.plan_.block_bytes) blocks.push_back(allocate(bytes));
+    for (std::size_t i = 0; i < addresses_.size(); ++i) {
+      const plan::Storage& storage = program.plan_.storages[i];
+      if (storage.block >= 0) addresses_[i] = blocks[storage.block] + storage.offset;
+    }
+    // Whole pages, so that no thread's prefetcher takes lines that another is writing.
+    context_.scratch_pitch = round_up(program.scratch_bytes_, 4096) + 4096;
+    context_.scratch = allocate(context_.scratch_pitch * context_.pool.threads());
+    context_.shared = allocate(program.shared_bytes_);
+  }
+
+  void bind(const std::vector<std::shared_ptr<Buffer>>& buffers) override {
+    for (std::size_t i = 0; i < addresses_.size(); ++i) {
+      const plan::Storage& storage = program_.plan_.storages[i];
+      if (storage.kind == plan::Storage::Kind::binding) addresses_[i] = HostBuffer::data_of(*buffers[storage.slot]);
+    }
+    bound_ = buffers;
+  }
+
+  void submit(int times) override {
+    for (int run = 0; run < times; ++run) {
+      for (const StepPtr& step : program_.steps_) step->run(context_);
+    }
+  }
+
+  std::vector<KernelTime> profile() override {
+    std::vector<KernelTime> times;
+    for (const plan::Kernel& kernel : program_.plan_.kernels) {
+      plan::KernelCost cost = plan::cost_of(kernel);
+      times.push_back({program_.plan_.name, std::move(cost.name), 0, 0, cost.bytes, cost.flops});
+    }
+    const auto now_us = [start = std::chrono::steady_clock::now()] {
+      return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+    };
+    for (std::size_t i = 0; i < times.size(); ++i) {
+      times[i].start_us = now_us();
+      program_.steps_[i]->run(context_);
+      times[i].duration_us = now_us() - times[i].start_us;
+    }
+    return times;
+  }
+
+ private:
+  std::byte* allocate(std::size_t bytes) {
+    return HostBuffer::data_of(*owned_.emplace_back(program_.processor_.allocator.allocate(bytes)));
+  }
+
+  const HostProgram& program_;
+  std::vector<std::shared_ptr<Buffer>> owned_, bound_;
+  std::vector<std::byte*> addresses_;
+  Context context_;
+};
+
+std::unique_ptr<Runner> HostProgram::make_runner() const { return std::make_unique<HostRunner>(*this); }
+
+}  // namespace
+
+std::unique_ptr<Program> make_program(Processor& processor, const Graph& graph, const CompileOptions& options,
+                                      WeightCache& weights) {
+  return std::make_unique<HostProgram>(processor, passes::make_plan(graph, host_target(), options),
+                                       options.precision == Precision::int8, weights);
+}
+
+}  // namespace pumice::cpu

@@ -1,0 +1,54 @@
+// Kernels that turn each row into a row of the same length.
+
+#include "backends/cpu/steps.h"
+
+namespace pumice::cpu {
+namespace {
+
+/// Calls `transform(context, x, out, count)` on f32 rows. `out` may be x.
+template <class Transform>
+class RowStep final : public Step {
+ public:
+  RowStep(const plan::View& x, const plan::View& out, Transform transform)
+      : x_(x), out_(out), transform_(transform), stage_(scratch.reserve<float>(x.size(1))) {}
+
+  void run(const Context& context) const override {
+    const Block x = {context.at(x_), x_.stride(0)}, out = {context.at(out_), out_.stride(0)};
+    const Index count = x_.size(1);
+    context.each_item(x_.size(0), count + 32, [&](Index row, std::byte* memory) {
+      const float* values = floats_at(context.simd, x.at(row, 0).start, count, stage_.in(memory));
+      produce_floats(context.simd, out.at(row, 0).start, count, stage_.in(memory),
+                     [&](float* results) { transform_(context, values, results, count); });
+    });
+  }
+
+ private:
+  const plan::View& x_;
+  const plan::View& out_;
+  Transform transform_;
+  Slot<float> stage_;
+};
+
+}  // namespace
+
+void softmax_row(const Simd& simd, const float* x, float* out, Index count) {
+  const float sum = simd.exp_sum(x, simd.fold(ir::Op::maximum, x, count), out, count);
+  simd.finish({.rows = 1, .columns = count, .sums = out, .scale = 1 / sum, .out = out});
+}
+
+StepPtr make_step(const plan::LayerNorm& kernel, const Setup& /*setup*/) {
+  const auto transform = [&norm = kernel.norm](const Context& context, const float* x, float* out, Index count) {
+    context.simd.layer_norm(x, context.at(norm.gain).as<float>(), context.at(norm.bias).as<float>(), norm.epsilon, out,
+                            count);
+  };
+  return std::make_unique<RowStep<decltype(transform)>>(kernel.x, kernel.out, transform);
+}
+
+StepPtr make_step(const plan::Softmax& kernel, const Setup& /*setup*/) {
+  const auto transform = [](const Context& context, const float* x, float* out, Index count) {
+    softmax_row(context.simd, x, out, count);
+  };
+  return std::make_unique<RowStep<decltype(transform)>>(kernel.x, kernel.out, transform);
+}
+
+}  // namespace pumice::cpu

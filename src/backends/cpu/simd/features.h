@@ -1,0 +1,19 @@
+#pragma once
+
+// What the processor offers beyond what Highway tells apart.
+
+#include <cstdint>
+#include <string>
+
+namespace pumice::cpu {
+
+bool has_avx512_vnni();
+bool has_avx_vnni();
+bool has_neon_dot_product();
+
+/// The size of one core's second-level cache, or a common size where the system does not say.
+std::int64_t level2_cache_bytes();
+/// "CPU" where the processor does not say.
+std::string processor_name();
+
+}  // namespace pumice::cpu

@@ -1,0 +1,145 @@
+// Loops that sum: folds, norms, softmax and cross-entropy.
+
+/// Folds `term(start, count)` over the vectors of `size` elements, in four chains so that latency hides.
+template <class Function, class Term>
+HWY_INLINE Vec fold_vectors(Index size, float identity, Function function, Term term) {
+  Vec a = splat(identity), b = a, c = a, d = a;
+  Index done = 0;
+  for (; done + 4 * lanes <= size; done += 4 * lanes) {
+    a = function(a, term(done, Whole{}));
+    b = function(b, term(done + lanes, Whole{}));
+    c = function(c, term(done + 2 * lanes, Whole{}));
+    d = function(d, term(done + 3 * lanes, Whole{}));
+  }
+  for_each_vector(size - done, [&](Index i, auto count)
+                                   PUMICE_LAMBDA { a = function(a, keep(term(done + i, count), count, identity)); });
+  return function(function(a, b), function(c, d));
+}
+
+template <class Term>
+HWY_INLINE float sum_vectors(Index size, Term term) {
+  return sum_of(fold_vectors(
+      size, 0, [](Vec a, Vec b) PUMICE_LAMBDA { return hn::Add(a, b); }, term));
+}
+
+float fold(ir::Op op, const float* x, Index size) {
+  return with_monoid(op, [=](auto function, float identity) PUMICE_LAMBDA {
+    const auto term = [=](Index i, auto count) PUMICE_LAMBDA { return load(x + i, count); };
+    float values[lanes];
+    store(fold_vectors(size, identity, function, term), values);
+    for (Index half = lanes / 2; half > 0; half /= 2) {
+      for (Index i = 0; i < half; ++i) values[i] = hn::GetLane(function(splat(values[i]), splat(values[i + half])));
+    }
+    return values[0];
+  });
+}
+
+void layer_norm(const float* x, const float* gain, const float* bias, float epsilon, float* out, Index size) {
+  const auto elements = static_cast<float>(size);
+  // Sums are taken about the first element, so that a large offset costs no precision.
+  const Vec pivot = splat(x[0]);
+  const auto shifted = [=](Index i, auto count) PUMICE_LAMBDA { return hn::Sub(load(x + i, count), pivot); };
+  const Vec mean = splat(sum_vectors(size, shifted) / elements);
+  const float squares = sum_vectors(size, [=](Index i, auto count) PUMICE_LAMBDA {
+    const Vec centred = hn::Sub(shifted(i, count), mean);
+    return hn::Mul(centred, centred);
+  });
+  const Vec scale = splat(1 / std::sqrt(squares / elements + epsilon));
+  for_each_vector(size, [=](Index i, auto count) PUMICE_LAMBDA {
+    const Vec plain = hn::Mul(hn::Sub(shifted(i, count), mean), scale);
+    store(gain ? hn::MulAdd(plain, load(gain + i, count), load(bias + i, count)) : plain, out + i, count);
+  });
+}
+
+float exp_sum(const float* x, float largest, float* out, Index size) {
+  // Short runs are added up in double, so that a vocabulary's worth of small terms is not lost beside a 1.
+  constexpr Index run = 32 * lanes;
+  double total = 0;
+  for (Index start = 0; start < size; start += run) {
+    Vec sum = hn::Zero(f32);
+    for_each_vector(std::min(run, size - start), [&](Index i, auto count) PUMICE_LAMBDA {
+      const Vec term = exp_of_negative(keep(hn::Sub(load(x + start + i, count), splat(largest)), count, -infinity));
+      if (out) store(term, out + start + i, count);
+      sum = hn::Add(sum, term);
+    });
+    total += sum_of(sum);
+  }
+  return static_cast<float>(total);
+}
+
+HWY_INLINE Vec column_max(const float* x, Index x_row, Index rows, Vec start) {
+  Vec even = start, odd = start;
+  for (Index r = 0; r < rows; r += 2) {
+    even = hn::Max(even, load(x + r * x_row));
+    odd = hn::Max(odd, load(x + std::min(r + 1, rows - 1) * x_row));
+  }
+  return hn::Max(even, odd);
+}
+
+void softmax_columns(float* x, Index x_row, Index rows, Index columns, const ColumnSoftmax& state) {
+  for (Index c = 0; c < columns; c += lanes) {
+    const Vec before = load(state.largest + c);
+    const Vec largest = column_max(x + c, x_row, rows, before);
+    Vec sum = hn::Zero(f32);
+    for (Index r = 0; r < rows; ++r) {
+      const Vec term = exp_of_negative(hn::Sub(load(x + r * x_row + c), largest));
+      store(term, x + r * x_row + c);
+      sum = hn::Add(sum, term);
+    }
+    const Vec rescale = exp_of_negative(hn::Sub(before, largest));
+    store(largest, state.largest + c);
+    store(rescale, state.rescale + c);
+    store(hn::MulAdd(load(state.sum + c), rescale, sum), state.sum + c);
+  }
+}
+
+void scale_columns(float* x, Index x_row, Index rows, Index columns, const float* factors) {
+  for (Index r = 0; r < rows; ++r, x += x_row) {
+    for (Index c = 0; c < columns; c += lanes) store(hn::Mul(load(x + c), load(factors + c)), x + c);
+  }
+}
+
+/// `EntropyTerms` in each lane.
+struct EntropySums {
+  Vec exp_d, t_d, t, d;
+};
+
+HWY_INLINE EntropySums no_entropy() { return {splat(0), splat(0), splat(0), splat(0)}; }
+
+HWY_INLINE void add_entropy(EntropySums& sums, Vec d, Vec exp_d, Vec t) {
+  sums.exp_d = hn::Add(sums.exp_d, exp_d);
+  sums.t_d = hn::MulAdd(t, hn::IfThenZeroElse(hn::Eq(t, splat(0)), d), sums.t_d);
+  sums.t = hn::Add(sums.t, t);
+  sums.d = hn::Add(sums.d, d);
+}
+
+EntropyTerms entropy_terms(const float* logits, const float* targets, Index size) {
+  const float largest = max_of(fold_vectors(
+      size, lowest, [](Vec a, Vec b) PUMICE_LAMBDA { return hn::Max(a, b); },
+      [=](Index i, auto count) PUMICE_LAMBDA { return load(logits + i, count); }));
+  EntropySums sums = no_entropy();
+  for_each_vector(size, [&](Index i, auto count) PUMICE_LAMBDA {
+    // The logits that come next arrive while these are worked on.
+    hwy::Prefetch(logits + size + i);
+    const Vec d = keep(hn::Sub(load(logits + i, count), splat(largest)), count, 0);
+    add_entropy(sums, d, keep(exp_of_negative(d), count, 0), targets ? load(targets + i, count) : splat(0));
+  });
+  return {largest, sum_of(sums.exp_d), sum_of(sums.t_d), sum_of(sums.t), sum_of(sums.d)};
+}
+
+void entropy_columns(const float* logits, const float* targets, Index pitch, Index classes, Index columns,
+                     float smoothing, float* out) {
+  for (Index c = 0; c < columns; c += lanes) {
+    const Vec largest = column_max(logits + c, pitch, classes, splat(lowest));
+    EntropySums sums = no_entropy();
+    for (Index r = 0; r < classes; ++r) {
+      const Vec d = hn::Sub(load(logits + r * pitch + c), largest);
+      add_entropy(sums, d, exp_of_negative(d), load(targets + r * pitch + c));
+    }
+    Vec loss = log(sums.exp_d);
+    const Vec targeted = hn::Sub(hn::Mul(largest, hn::Sub(splat(1), sums.t)), sums.t_d);
+    if (smoothing != 1) loss = hn::MulAdd(splat(1 - smoothing), targeted, loss);
+    if (smoothing != 0) loss = hn::NegMulAdd(splat(smoothing / static_cast<float>(classes)), sums.d, loss);
+    store(loss, out + c);
+  }
+}
