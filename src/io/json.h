@@ -4,20 +4,23 @@
 #include <string>
 #include <string_view>
 
+#include <pumice/export.h>
 #include <nlohmann/json.hpp>
 
 namespace pumice::io {
 
 using Json = nlohmann::json;
 
-inline constexpr std::size_t max_json_file_bytes = std::size_t{16} << 20;
+inline constexpr std::size_t max_json_bytes = std::size_t{32} << 20;
 inline constexpr int max_json_depth = 64;
 
-/// Throws `invalid_file`, naming `source`, for text that is malformed or nested too deeply.
+/// Throws `invalid_file`, naming `source`, for text that is malformed, too long, too deep or not an object.
 /// Python's NaN and Infinity, which configs contain, are read as null.
-Json parse_json(std::string_view text, const std::string& source);
+PUMICE_API Json parse_json(std::string_view text, const std::string& source);
 
-/// Also throws for a file that is missing, too large, or not a JSON object.
-Json read_json(const std::string& path);
+PUMICE_API Json read_json(const std::string& path);
+
+/// The member of that name; null when there is none, or `object` is no object.
+PUMICE_API const Json& member(const Json& object, const char* name);
 
 }  // namespace pumice::io

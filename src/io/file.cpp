@@ -1,0 +1,155 @@
+#include "io/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "core/check.h"
+
+namespace pumice::io {
+namespace {
+
+[[noreturn]] void fail_with_errno(const std::string& path, std::string_view action) {
+  const int code = errno;
+  fail(code == ENOMEM ? ErrorKind::out_of_memory : ErrorKind::invalid_file, "{}: cannot {}: {}", path, action,
+       std::generic_category().message(code));
+}
+
+mode_t file_mode(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_mode : 0;
+}
+
+/// A fresh name in the same folder. It is short, since `path` may be as long as names can be.
+std::string temporary_beside(const std::string& path) {
+  std::random_device random;
+  return fmt::format("{}.pumice-{:08x}{:08x}.tmp", path.substr(0, path.rfind('/') + 1), random(), random());
+}
+
+}  // namespace
+
+File::File(std::string path, int flags)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail_to("open");
+}
+
+File File::for_reading(const std::string& path) {
+  if (is_folder(path)) fail(ErrorKind::invalid_file, "{}: is a folder, not a file", path);
+  return {path, O_RDONLY};
+}
+
+File::~File() { ::close(descriptor_); }
+
+std::uint64_t File::size() const {
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0) fail_to("read");
+  return S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+void File::read_up_to(std::string& text, std::size_t total) {
+  std::size_t filled = text.size();
+  text.resize(std::max(total, filled));
+  while (filled < total) {
+    const ssize_t count = ::read(descriptor_, text.data() + filled, total - filled);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_to("read");
+    if (count > 0) filled += count;
+  }
+  text.resize(filled);
+}
+
+void File::read_rest(std::string& text, std::size_t limit) {
+  // One byte more than the size shows the end in one go. A pipe has no size, so its buffer doubles.
+  for (std::size_t wanted = std::max<std::size_t>(size(), 4096) + 1; size() <= limit; wanted *= 2) {
+    read_up_to(text, std::min(wanted, limit + 1));
+    if (text.size() > limit) break;
+    if (text.size() < wanted) return;
+  }
+  fail(ErrorKind::invalid_file, "{}: larger than the limit of {} bytes", path_, limit);
+}
+
+void File::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_to("write");
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void File::truncate(std::uint64_t bytes) {
+  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail_to("truncate");
+}
+
+void File::sync() {
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_to("write");
+}
+
+bool File::try_lock() { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+void File::fail_to(std::string_view action) const { fail_with_errno(path_, action); }
+
+MappedFile::MappedFile(const std::string& path) {
+  const File file = File::for_reading(path);
+  const std::size_t size = file.size();
+  if (size == 0) return;
+  void* const start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (start == MAP_FAILED) file.fail_to("map");
+  bytes_ = {static_cast<const char*>(start), size};
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::release(std::string_view part) const {
+  // A fault also maps the pages around it, up to this many bytes. Dropping a neighbour's page only costs it a fault.
+  constexpr std::size_t margin = std::size_t{64} << 10;
+  const std::size_t offset = part.data() - bytes_.data();
+  const std::size_t first = offset / margin * margin;
+  const std::size_t last = std::min(offset + part.size() + margin, bytes_.size());
+  ::madvise(const_cast<char*>(bytes_.data()) + first, last - first, MADV_DONTNEED);
+}
+
+std::string read_file(const std::string& path, std::size_t limit) {
+  std::string text;
+  File::for_reading(path).read_rest(text, limit);
+  return text;
+}
+
+void write_file(const std::string& path, const std::vector<std::string_view>& pieces) {
+  // A device or a pipe, such as /dev/stdout, must not be replaced.
+  const bool in_place = file_mode(path) != 0 && !is_file(path);
+  const std::string target = in_place ? path : temporary_beside(path);
+  try {
+    File file(target, in_place ? O_WRONLY : O_WRONLY | O_CREAT | O_EXCL);
+    for (const std::string_view piece : pieces) file.write(piece);
+    if (!in_place && std::rename(target.c_str(), path.c_str()) != 0) file.fail_to("write");
+  } catch (const Error& error) {
+    if (!in_place) ::unlink(target.c_str());
+    // The message starts with the temporary's name, which means nothing to the caller.
+    throw Error(error.kind(), path + (error.what() + target.size()));
+  }
+}
+
+bool is_file(const std::string& path) { return S_ISREG(file_mode(path)); }
+
+bool is_folder(const std::string& path) { return S_ISDIR(file_mode(path)); }
+
+void make_parent_folders(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  std::error_code error;
+  if (!folder.empty()) std::filesystem::create_directories(folder, error);
+  if (error) fail(ErrorKind::invalid_file, "{}: cannot create the folder: {}", folder.string(), error.message());
+}
+
+}  // namespace pumice::io
