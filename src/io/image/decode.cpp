@@ -1,0 +1,77 @@
+#include <pumice/image.h>
+
+#include "core/check.h"
+#include "io/file.h"
+#include "io/image/codecs.h"
+#include "io/image/orientation.h"
+
+namespace pumice {
+namespace {
+
+constexpr std::size_t signature_bytes = 12;
+constexpr std::size_t max_image_file_bytes = std::size_t{4} << 30;
+
+using ImageDecoder = io::DecodedImage (*)(std::string_view, const ImageOptions&);
+
+ImageDecoder decoder_for(std::string_view start) {
+  using std::string_view_literals::operator""sv;
+  const auto has_at = [&](std::size_t at, std::string_view text) {
+    return start.size() >= at && start.substr(at).starts_with(text);
+  };
+  if (has_at(0, "\xFF\xD8\xFF")) return io::decode_jpeg;
+  if (has_at(0, "\x89PNG")) return io::decode_png;
+  if (has_at(0, "RIFF") && has_at(8, "WEBP")) return io::decode_webp;
+  if (has_at(0, "BM")) return io::decode_bmp;
+  for (const std::string_view tiff : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (has_at(0, tiff)) return io::decode_tiff;
+  }
+  constexpr std::string_view known = "JPEG, PNG, WebP, BMP or TIFF";
+  if (start.empty()) fail(ErrorKind::invalid_file, "not an image: it is empty");
+  if (has_at(0, "GIF8")) fail(ErrorKind::unsupported, "a GIF image; convert it to {}", known);
+  if (has_at(4, "ftyp")) fail(ErrorKind::unsupported, "a HEIC or AVIF image, or a video; convert it to {}", known);
+  fail(ErrorKind::invalid_file, "not an image: it is not {}", known);
+}
+
+/// Runs `step`, putting the file's name before any error.
+template <class Step>
+auto naming_file(const std::string& path, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", path, error.what());
+  }
+}
+
+}  // namespace
+
+Image io::allocate_image(std::int64_t width, std::int64_t height, const ImageOptions& options) {
+  if (width <= 0 || height <= 0) fail(ErrorKind::invalid_file, "the image has no pixels: {}x{}", width, height);
+  if (width > options.max_pixels / height) {
+    fail(ErrorKind::invalid_file, "the image is too large: {}x{} passes the limit of {} pixels ({:g} megapixels)",
+         width, height, options.max_pixels, static_cast<double>(options.max_pixels) / 1e6);
+  }
+  if (width > max_image_side || height > max_image_side) {
+    fail(ErrorKind::invalid_file, "the image is too large: {}x{} passes the limit of {} a side", width, height,
+         max_image_side);
+  }
+  return {static_cast<int>(width), static_cast<int>(height)};
+}
+
+Image decode_image(const void* data, std::size_t bytes, const ImageOptions& options) {
+  PUMICE_CHECK(data != nullptr || bytes == 0, "decode_image: the data is null");
+  const std::string_view file(static_cast<const char*>(data), bytes);
+  const io::DecodedImage decoded = decoder_for(file)(file, options);
+  return options.apply_orientation ? io::turn_upright(decoded.image, decoded.orientation) : decoded.image;
+}
+
+Image load_image(const std::string& path, const ImageOptions& options) {
+  io::File file = io::File::for_reading(path);
+  std::string bytes;
+  // The signature comes first, so that a large file of another kind is never read.
+  file.read_up_to(bytes, signature_bytes);
+  naming_file(path, [&] { return decoder_for(bytes); });
+  file.read_rest(bytes, max_image_file_bytes);
+  return naming_file(path, [&] { return decode_image(bytes.data(), bytes.size(), options); });
+}
+
+}  // namespace pumice

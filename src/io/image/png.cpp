@@ -1,0 +1,119 @@
+#include <png.h>
+
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "core/check.h"
+#include "core/memory.h"
+#include "io/file.h"
+#include "io/image/bytes.h"
+#include "io/image/codecs.h"
+#include "io/image/orientation.h"
+
+namespace pumice::io {
+namespace {
+
+class PngReader {
+ public:
+  explicit PngReader(std::string_view file) : unread_(file) {}
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&codec_, &info_, nullptr); }
+
+  DecodedImage read(const ImageOptions& options) {
+    call([&] { read_header(); });
+    Image image = allocate_image(png_get_image_width(codec_, info_), png_get_image_height(codec_, info_), options);
+    call([&] { read_pixels(image); });
+    // The orientation may follow the pixels. Damage there loses nothing else.
+    completes(on_error_, [&] { png_read_end(codec_, info_); });
+    return {image, stated_orientation(exif(), xmp())};
+  }
+
+ private:
+  template <class Calls>
+  void call(const Calls& calls) {
+    if (!completes(on_error_, calls)) fail(ErrorKind::invalid_file, "bad PNG image: {}", message_.data());
+  }
+
+  static void on_error(png_structp codec, png_const_charp message) {
+    auto& reader = *static_cast<PngReader*>(png_get_error_ptr(codec));
+    std::snprintf(reader.message_.data(), reader.message_.size(), "%s", message);
+    std::longjmp(reader.on_error_, 1);
+  }
+
+  static void on_read(png_structp codec, png_bytep destination, std::size_t bytes) {
+    std::string_view& unread = static_cast<PngReader*>(png_get_io_ptr(codec))->unread_;
+    if (bytes > unread.size()) png_error(codec, "the file is truncated");
+    unread.remove_prefix(unread.copy(reinterpret_cast<char*>(destination), bytes));
+  }
+
+  void read_header() {
+    codec_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, [](png_structp, png_const_charp) {});
+    info_ = png_create_info_struct(codec_);
+    if (info_ == nullptr) fail(ErrorKind::out_of_memory, "cannot start the PNG decoder");
+    png_set_read_fn(codec_, this, on_read);
+    png_set_user_limits(codec_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // allocate_image applies ours
+    png_set_chunk_cache_max(codec_, 32);                            // each text chunk may inflate to 8 MB
+    png_read_info(codec_, info_);
+  }
+
+  void read_pixels(Image& image) {
+    png_set_expand(codec_);
+    png_set_strip_16(codec_);
+    png_set_strip_alpha(codec_);
+    png_set_gray_to_rgb(codec_);
+    const int passes = png_set_interlace_handling(codec_);
+    png_read_update_info(codec_, info_);
+    PUMICE_ASSERT(png_get_rowbytes(codec_, info_) == std::size_t{3} * image.width());
+    for (int pass = 0; pass < passes; ++pass) {
+      for (int y = 0; y < image.height(); ++y) png_read_row(codec_, image_row(image, y), nullptr);
+    }
+  }
+
+  std::string_view exif() const {
+    png_uint_32 bytes = 0;
+    png_bytep data = nullptr;
+    png_get_eXIf_1(codec_, info_, &bytes, &data);
+    return as_text(data, bytes);
+  }
+
+  std::string_view xmp() const {
+    png_textp texts = nullptr;
+    const int count = png_get_text(codec_, info_, &texts, nullptr);
+    for (int i = 0; i < count; ++i) {
+      if (std::strcmp(texts[i].key, "XML:com.adobe.xmp") == 0) return texts[i].text;
+    }
+    return {};
+  }
+
+  std::string_view unread_;
+  png_structp codec_ = nullptr;
+  png_infop info_ = nullptr;
+  std::jmp_buf on_error_{};
+  std::array<char, 200> message_{};
+};
+
+}  // namespace
+
+DecodedImage decode_png(std::string_view file, const ImageOptions& options) { return PngReader(file).read(options); }
+
+}  // namespace pumice::io
+
+void pumice::save_png(const std::string& path, const Image& image) {
+  PUMICE_CHECK(!image.empty(), "save_png: the image is empty");
+  png_image png{};
+  png.version = PNG_IMAGE_VERSION;
+  png.width = image.width();
+  png.height = image.height();
+  png.format = PNG_FORMAT_RGB;
+  png.flags = PNG_IMAGE_FLAG_FAST;
+  // Deflate adds far less than this to data that it cannot compress, and each row starts with one byte.
+  png_alloc_size_t bytes = (image.pixels().size() + png.height) / 4 * 5 + 4096;
+  const std::shared_ptr<std::byte> encoded = allocate_host(bytes);
+  if (png_image_write_to_memory(&png, encoded.get(), &bytes, 0, image.pixels().data(), 0, nullptr) == 0) {
+    fail(ErrorKind::invalid_file, "{}: cannot encode the PNG image: {}", path, +png.message);
+  }
+  io::write_file(path, {io::as_text(encoded.get(), bytes)});
+}
