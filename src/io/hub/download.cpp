@@ -1,0 +1,105 @@
+#include <pumice/hub.h>
+
+#include <set>
+#include <utility>
+
+#include "core/check.h"
+#include "io/hub/snapshot.h"
+#include "io/safetensors_file.h"
+
+namespace pumice::hub {
+namespace {
+
+/// What the cache holds of a revision, for when the hub cannot be asked.
+class CachedSnapshot final : public Snapshot {
+ public:
+  /// `obstacle` says why the hub cannot be asked.
+  CachedSnapshot(const Cache& cache, const Repository& repository, Error obstacle)
+      : cache_(cache),
+        repository_(repository),
+        commit_(cache.commit_of(repository.revision)),
+        obstacle_(std::move(obstacle)) {}
+
+  bool fetch(const std::string& file) override { return exists(file); }
+  bool exists(const std::string& file) override { return !commit_.empty() && cache_.has(commit_, file); }
+  std::string folder() const override { return cache_.snapshot(commit_); }
+
+  [[noreturn]] void reject_missing(const std::string& file) const override {
+    fail(obstacle_.kind(), "{}; the cache has no {} of {}@{}", obstacle_.what(), file, repository_.name,
+         repository_.revision);
+  }
+
+  std::string gather_all(const Files& files) {
+    if (commit_.empty()) reject_missing("copy");
+    return gather(*this, files);
+  }
+
+ private:
+  const Cache& cache_;
+  const Repository& repository_;
+  std::string commit_;
+  Error obstacle_;
+};
+
+void require_file(Snapshot& snapshot, const std::string& file) {
+  if (!snapshot.fetch(file)) snapshot.reject_missing(file);
+}
+
+void gather_weights(Snapshot& snapshot) {
+  const std::string index = "model.safetensors.index.json";
+  if (snapshot.fetch("model.safetensors")) return;
+  if (!snapshot.fetch(index)) {
+    if (snapshot.exists("pytorch_model.bin") || snapshot.exists("pytorch_model.bin.index.json")) {
+      io::reject_pickle("pytorch_model.bin (get it with 'hf download NAME --local-dir FOLDER')");
+    }
+    snapshot.reject_missing("model.safetensors");
+  }
+  std::set<std::string> shards;
+  for (const auto& entry : io::read_shard_index(snapshot.folder() + "/" + index)) shards.insert(entry.second);
+  for (const std::string& shard : shards) require_file(snapshot, shard);
+}
+
+void check_file_names(const Files& files) {
+  PUMICE_CHECK(files.weights || !files.required.empty() || !files.optional.empty(), "hub::download: no file is named");
+  for (const auto* list : {&files.required, &files.optional}) {
+    for (const std::string& file : *list) {
+      PUMICE_CHECK(io::is_contained_path(file), "hub::download: '{}' is not a path inside a repository", file);
+    }
+  }
+}
+
+}  // namespace
+
+std::string gather(Snapshot& snapshot, const Files& files) {
+  for (const std::string& file : files.required) require_file(snapshot, file);
+  for (const std::string& file : files.optional) snapshot.fetch(file);
+  if (files.weights) gather_weights(snapshot);
+  return snapshot.folder();
+}
+
+std::string download(const std::string& repository, const Files& files, const Options& options) {
+  const Repository parsed(repository);
+  check_file_names(files);
+  const Options settings = with_environment(options);
+  const Cache cache(settings.cache_folder, parsed.name);
+  const auto from_cache = [&](const Error& obstacle) {
+    return CachedSnapshot(cache, parsed, obstacle).gather_all(files);
+  };
+#if PUMICE_HUB
+  if (settings.offline)
+    return from_cache({ErrorKind::network, "cannot reach the hub in offline mode (HF_HUB_OFFLINE)"});
+  try {
+    return download_from_hub(parsed, files, cache, settings);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::network) throw;
+    std::string folder = from_cache(error);
+    if (settings.on_notice)
+      settings.on_notice(fmt::format("{}; using the cached copy of {}", error.what(), repository));
+    return folder;
+  }
+#else
+  return from_cache({ErrorKind::unsupported, "cannot reach the hub from a build without PUMICE_HUB"});
+#endif
+}
+
+}  // namespace pumice::hub

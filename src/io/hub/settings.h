@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include <pumice/hub.h>
+
+namespace pumice::hub {
+
+/// `options`, with what it leaves empty taken from the environment.
+Options with_environment(Options options);
+
+/// The first of these variables that is set and not empty; else "".
+std::string environment(std::initializer_list<const char*> names);
+
+/// "owner/name@revision", checked to be safe in a path.
+struct Repository {
+  explicit Repository(const std::string& text);
+
+  std::string name;
+  std::string revision = "main";
+};
+
+bool is_hex_digest(const std::string& text, std::size_t digits);
+inline bool is_commit(const std::string& text) { return is_hex_digest(text, 40); }
+
+}  // namespace pumice::hub
