@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "ir/op.h"
@@ -31,7 +32,10 @@ inline InterpolationTap interpolation_tap(ir::Mapping mapping, std::int64_t in, 
     case ir::Mapping::nearest_aligned: return {(2 * j * (in - 1) + gaps) / (2 * gaps)};
     case ir::Mapping::linear_half_pixel: return exact(std::max<std::int64_t>((2 * j + 1) * in - out, 0), 2 * out);
     case ir::Mapping::nearest: return truncated(static_cast<float>(j) * scale);
-    case ir::Mapping::nearest_exact: return truncated((static_cast<float>(j) + 0.5F) * scale);
+    case ir::Mapping::nearest_exact:
+      // PyTorch takes 1/2 off in a fused multiply-add, and adds it back. A plain product picks differently at some
+      // ties.
+      return truncated(std::fma(static_cast<float>(j) + 0.5F, scale, -0.5F) + 0.5F);
   }
   return {};
 }
