@@ -27,7 +27,7 @@ def write_adapter(folder: Path, settings: dict[str, Any]) -> None:
     for name, parameter in model.named_parameters():
         if "lora_B" in name:  # PEFT starts it at zero, which would change nothing
             torch.nn.init.normal_(parameter, std=0.05)
-    model.save_pretrained(folder)
+    model.save_pretrained(str(folder))
     (folder / "README.md").unlink()
 
     # PEFT stores a copy of a targeted lm_head beside its factors. It came from f16, so this loses nothing.

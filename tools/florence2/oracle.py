@@ -49,10 +49,10 @@ class Oracle:
         transformers.logging.disable_progress_bar()
         transformers.logging.set_verbosity_error()
         self.processor: Any = AutoProcessor.from_pretrained(checkpoint, backend="pil")
-        self.model: Any
-        self.model, loading = Florence2ForConditionalGeneration.from_pretrained(
+        loaded: Any = Florence2ForConditionalGeneration.from_pretrained(
             checkpoint, dtype=torch.float32, output_loading_info=True
         )
+        self.model, loading = loaded
         if loading["missing_keys"]:
             raise ValueError(f"{checkpoint} is not in transformers' layout: it lacks {min(loading['missing_keys'])}")
 
@@ -141,7 +141,7 @@ class Oracle:
         return asked | {"candidates": candidates}
 
 
-def _encoder_output(encoded: torch.Tensor) -> Any:
+def _encoder_output(encoded: Any) -> Any:
     return BaseModelOutput(last_hidden_state=encoded)
 
 

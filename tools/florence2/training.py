@@ -40,10 +40,10 @@ def new_miniature(tokenizer: Tokenizer) -> Florence2ForConditionalGeneration:
         ffn=384,
         layers=(2, 3),
         vocabulary=(tokenizer.get_vocab_size() // 8 + 1) * 8,  # like the published table, it has rows with no text
-        image_token=tokenizer.token_to_id("<image>"),
+        image_token=tokenizer.get_vocab()["<image>"],
     )
     model = Florence2ForConditionalGeneration(config)
-    first_location = tokenizer.token_to_id("<loc_0>")
+    first_location = tokenizer.get_vocab()["<loc_0>"]
     cell_positions = model.model.multi_modal_projector.image_position_embed
     with torch.no_grad():
         for parameter in model.parameters():
@@ -52,7 +52,7 @@ def new_miniature(tokenizer: Tokenizer) -> Florence2ForConditionalGeneration:
         # Neighbouring bins and cells start alike, so that what is learnt about one carries over to the next.
         model.lm_head.weight[first_location : first_location + BINS] = 0.07 * _waves(BINS, WIDTH, 24, 4000)
         for table in (cell_positions.row_embeddings, cell_positions.column_embeddings):
-            table.weight.copy_(0.7 * _waves(*table.weight.shape, 2.5, 30))
+            table.weight.copy_(0.7 * _waves(table.num_embeddings, table.embedding_dim, 2.5, 30))
     return model
 
 
@@ -79,7 +79,7 @@ class Trainer:
         self.examples = {name: torch.from_numpy(array).to(device) for name, array in examples.items()}
         self.painter = Painter(SIDE, SIDE, device)
         self.mean, self.deviation = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, DEVIATION))
-        self.first_location = tokenizer.token_to_id("<loc_0>")
+        self.first_location = tokenizer.get_vocab()["<loc_0>"]
         self.targets = torch.eye(len(self.model.lm_head.weight), device=device)  # a distribution for each true token
         self.targets[PAD] = 0
         self.losses = torch.zeros(2, device=device)
