@@ -191,6 +191,4 @@ Config load_config(const std::string& folder) {
   return config;
 }
 
-Config load_bart_config(const std::string& folder) { return read_text_half(folder, read_main_config(folder)); }
-
 }  // namespace pumice::florence2

@@ -1,0 +1,16 @@
+if(NOT TARGET pumice_florence2)
+  return()
+endif()
+
+add_library(pumice_model_cases STATIC cases.cpp scratch_checkpoint.cpp)
+target_include_directories(pumice_model_cases PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(pumice_model_cases PUBLIC pumice::florence2 pumice_test_support)
+target_compile_options(pumice_model_cases PUBLIC -O0)
+
+pumice_add_test(models_test
+  SOURCES answers_test.cpp checkpoint_test.cpp golden_test.cpp graph_test.cpp model_test.cpp
+          ../text/search_replay_test.cpp
+  LIBRARIES pumice_model_cases)
+
+add_executable(published_check published_check.cpp)
+target_link_libraries(published_check PRIVATE pumice_model_cases)
