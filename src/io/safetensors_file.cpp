@@ -140,9 +140,9 @@ void reject_pickle(const std::string& source) {
   fail(
       ErrorKind::unsupported,
       "{}: the weights are a PyTorch pickle, which Pumice does not read. Convert them to safetensors in their folder:\n"
-      "  python -c \"import torch, safetensors.torch as st; "
-      "weights = torch.load('pytorch_model.bin', map_location='cpu', weights_only=True); "
-      "st.save_file({{k: v.contiguous().clone() for k, v in weights.items()}}, 'model.safetensors')\"",
+      "  python -c \"import glob, torch, safetensors.torch as st; "
+      "parts = [torch.load(f, map_location='cpu', weights_only=True) for f in glob.glob('*_model*.bin')]; "
+      "st.save_file({{k: v.contiguous().clone() for p in parts for k, v in p.items()}}, 'model.safetensors')\"",
       source);
 }
 

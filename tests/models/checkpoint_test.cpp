@@ -190,7 +190,7 @@ TEST(Checkpoint, BrokenFilesAreNamed) {
   EXPECT_TRUE(refuses(checkpoint, "model.safetensors"));
   checkpoint.remove("model.safetensors");
   checkpoint.write("pytorch_model.bin", "PK");
-  EXPECT_TRUE(refuses(checkpoint, "To convert them to safetensors", ErrorKind::unsupported));
+  EXPECT_TRUE(refuses(checkpoint, "Convert them to safetensors", ErrorKind::unsupported));
   EXPECT_TRUE(throws_error(ErrorKind::invalid_file, "no/such/folder", [] { cpu_model("no/such/folder"); }));
   EXPECT_TRUE(throws_error(ErrorKind::invalid_file, "LoRA adapter", [] { cpu_model(data_folder + "lora/plain"); }));
 }
@@ -280,7 +280,7 @@ TEST(Lora, AnAdapterThatCannotApplyIsRefused) {
   EXPECT_TRUE(refused("use_dora"));
   adapter.remove("adapter_model.safetensors");
   adapter.write("adapter_model.bin", "PK");
-  EXPECT_TRUE(refused("To convert them", ErrorKind::unsupported));
+  EXPECT_TRUE(refused("Convert them", ErrorKind::unsupported));
 }
 
 }  // namespace

@@ -17,6 +17,4 @@ target_sources(pumice_florence2 PRIVATE
   tasks.cpp
   vision.cpp
   vocabulary.cpp
-  weight_names.cpp
-  ../../text/search.cpp
-  ../../text/search_replay.cpp)
+  weight_names.cpp)

@@ -10,23 +10,6 @@ namespace {
 
 constexpr const char* default_model_mirror = "florence-community/Florence-2-base";
 
-/// Throws if `folder` holds its weights only as pickles, which can run code when they are read.
-void refuse_pickles(const std::string& folder, const char* pickle_stem, const char* wanted) {
-  std::string pickle;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename();
-    if (name.ends_with(".safetensors")) return;
-    if (name.starts_with(pickle_stem) && name.ends_with(".bin")) pickle = name;
-  }
-  if (pickle.empty()) return;
-  fail(ErrorKind::unsupported,
-       "{} has its weights only as a pickle ({}). To convert them to safetensors, run this in that folder: python -c "
-       "\"import glob, torch, safetensors.torch as s; s.save_file({{k: v.contiguous().clone() for f in "
-       "glob.glob('{}*.bin') for k, v in torch.load(f, 'cpu', weights_only=True).items()}}, '{}')\"",
-       folder, pickle, pickle_stem, wanted);
-}
-
 std::string download_checkpoint(const std::string& name, const hub::Options& options) {
   return hub::download(name,
                        {.required = {"config.json"},
@@ -39,12 +22,13 @@ std::string download_checkpoint(const std::string& name, const hub::Options& opt
 }  // namespace
 
 std::shared_ptr<const WeightSource> open_weights(const std::string& folder, const std::string& lora) {
-  refuse_pickles(folder, "pytorch_model", "model.safetensors");
   std::shared_ptr<const WeightSource> weights = open_safetensors(folder);
   if (lora.empty()) return weights;
-  refuse_pickles(lora, "adapter_model", "adapter_model.safetensors");
-  return with_lora(std::move(weights), open_safetensors(lora + "/adapter_model.safetensors"),
-                   lora + "/adapter_config.json");
+  // A folder may hold a whole checkpoint beside its adapter.
+  const std::string file = lora + "/adapter_model.safetensors";
+  std::error_code ignored;
+  const std::string& adapter = std::filesystem::exists(file, ignored) ? file : lora;
+  return with_lora(std::move(weights), open_safetensors(adapter), lora + "/adapter_config.json");
 }
 
 std::string download(const std::string& name, const hub::Options& options) {

@@ -1,0 +1,3 @@
+if(TARGET pumice_florence2)
+  target_sources(pumice_florence2 PRIVATE search.cpp search_replay.cpp)
+endif()
