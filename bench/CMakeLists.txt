@@ -16,6 +16,7 @@ endmacro()
 if(TARGET pumice_florence2)
   add_suite(florence2 LIBRARIES pumice::florence2)
 endif()
+add_suite(gemm)
 
 list(JOIN suites ", " suites)
 set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_BENCH_SUITES="${suites}")

@@ -21,6 +21,9 @@ Suite find_suite(const std::vector<std::string>& words) {
 #ifdef PUMICE_BENCH_FLORENCE2
   if (name == "florence2") return run_florence2;
 #endif
+#ifdef PUMICE_BENCH_GEMM
+  if (name == "gemm") return run_gemm;
+#endif
 #ifdef PUMICE_BENCH_KERNELS
   if (name == "kernels") return run_kernels;
 #endif

@@ -155,7 +155,7 @@ TEST(CpuRows, NormsSoftmaxAndReductions) {
   NoiseGraph g;
   for (const Shape& shape : {Shape{1100, 2}, Shape{300, 5}, Shape{70, 77}, Shape{3, 9001}}) {
     const Value x = g.input(shape);
-    g.output(layer_norm(round(x * 64) / 64 + 100));  // Exact in f32, so the reference sees the same row.
+    g.output(layer_norm(x * 9));
     g.output(softmax(x * 4));
     for (const int axis : {0, 1}) {
       for (const Value& y : {sum(abs(x), axis), max(x, axis), min(x, axis), argmax(x, axis)}) g.output(y);
@@ -164,6 +164,17 @@ TEST(CpuRows, NormsSoftmaxAndReductions) {
     }
   }
   expect_right_on_every_target(g);
+}
+
+TEST(CpuRows, LayerNormIgnoresALargeOffset) {
+  NoiseGraph g;
+  const Value sixty_fourths = round(g.input({5, 77}) * 64) / 64;
+  g.output(layer_norm(sixty_fourths));
+  g.output(layer_norm(sixty_fourths + 100000));
+  for (const Simd& simd : supported_simd()) {
+    const NamedTensors results = g.run(open_target(simd));
+    EXPECT_TRUE(same_bits(results.at("output0"), results.at("output1"))) << simd.name;
+  }
 }
 
 TEST(CpuRows, CrossEntropyAndInterpolation) {
