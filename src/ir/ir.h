@@ -8,16 +8,16 @@
 namespace pumice::ir {
 
 /// Adds a node to the graph of its inputs, after `definition.check`. Throws if they come from different graphs.
-std::vector<Value> append(const OpDef& definition, const std::vector<Value>& inputs, Attributes attributes,
-                          std::vector<TensorType> results);
+PUMICE_API std::vector<Value> append(const OpDef& definition, const std::vector<Value>& inputs, Attributes attributes,
+                                     std::vector<TensorType> results);
 
 /// Adds a constant whose value has `dtype`.
 Value append_constant(const Graph& graph, ConstantPtr constant, DType dtype);
 
-const OpDef& definition_of(const Node& node);
+PUMICE_API const OpDef& definition_of(const Node& node);
 inline Op op_of(const Node& node) { return definition_of(node).op; }
 inline Op op_of(const Value& value) { return op_of(value.node()); }
-std::vector<TensorType> result_types(const Node& node);
+PUMICE_API std::vector<TensorType> result_types(const Node& node);
 /// Null unless the node is a constant.
 const ConstantPtr& constant_of(const Node& node);
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <pumice/graph.h>
+#include <pumice/weights.h>
+
+#include <optional>
+#include <unordered_map>
+
+namespace pumice::onnx {
+
+/// Computes values of a graph under construction, when an op needs one to know its shape.
+class Folder {
+ public:
+  /// Both must outlive the folder.
+  Folder(const WeightSource& weights, const NamedTensors& examples) : weights_(weights), examples_(examples) {}
+
+  /// The contents of `value`. The examples that it takes become constants; an input without one is an error.
+  Tensor fold(const Value& value);
+  /// The contents of `value`, unless they depend on an input.
+  std::optional<Tensor> try_fold(const Value& value);
+
+  /// A copy of `graph` with constants for what was folded, and without the nodes that no output reads.
+  Graph simplified(const Graph& graph) const;
+
+ private:
+  bool is_known(const Value& value) const { return known_.contains(value.id()); }
+  /// The nodes behind `value` that are not yet computed, operands first.
+  std::vector<Node> pending_nodes(const Value& value) const;
+  std::vector<Tensor> compute(const Node& node);
+  std::vector<Tensor> compute_op(const Node& node);
+  bool becomes_constant(const Value& value) const;
+
+  const WeightSource& weights_;
+  const NamedTensors& examples_;
+  std::unordered_map<int, Tensor> known_;
+  std::size_t computed_bytes_ = 0;
+};
+
+}  // namespace pumice::onnx

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <pumice/onnx.h>
+
+#include <unordered_map>
+
+#include "io/onnx/cut.h"
+#include "io/onnx/fold.h"
+#include "io/onnx/initializers.h"
+
+namespace pumice::onnx {
+
+/// One import: converts a model's nodes, in order, into a graph.
+class Importer {
+ public:
+  /// All three must outlive the importer.
+  Importer(const ModelSpec& model, const Initializers& initializers, const ImportOptions& options);
+  Graph run();
+
+  const ModelSpec& model() const { return model_; }
+  const Initializers& initializers() const { return initializers_; }
+  Graph& graph() { return graph_; }
+  Folder& folder() { return folder_; }
+
+  /// The value of an ONNX tensor that is in scope.
+  Value lookup(const std::string& name);
+  /// Converts a subgraph in place, and gives its outputs.
+  std::vector<Value> inline_branch(const GraphSpec& branch);
+
+ private:
+  Cut select_nodes(const std::vector<std::string>& targets) const;
+  void add_inputs(const Cut& cut);
+  void add_outputs(const std::vector<std::string>& names);
+  void convert_nodes(const Cut& cut);
+  void convert_node(const NodeSpec& node, const Cut& cut);
+  void define(const std::string& name, const Value& value);
+
+  const ModelSpec& model_;
+  const Initializers& initializers_;
+  const ImportOptions& options_;
+  Graph graph_;
+  Folder folder_;
+  /// The main graph's names, and then those of each branch that is being converted.
+  std::vector<std::unordered_map<std::string, Value>> scopes_;
+};
+
+}  // namespace pumice::onnx

@@ -1,0 +1,126 @@
+#include "io/onnx/inputs.h"
+
+#include <algorithm>
+
+#include "core/check.h"
+#include "core/text.h"
+
+namespace pumice::onnx {
+namespace {
+
+using DimensionSizes = std::map<std::string, std::int64_t>;
+
+const Tensor* given_tensor(const ImportOptions& options, const std::string& name) {
+  if (options.constants.contains(name)) return &options.constants.at(name);
+  return options.examples.contains(name) ? &options.examples.at(name) : nullptr;
+}
+
+ValueSpec declaration_of(const GraphSpec& graph, const std::string& name) {
+  for (const auto* list : {&graph.inputs, &graph.intermediates, &graph.outputs}) {
+    const auto found = std::ranges::find(*list, name, &ValueSpec::name);
+    if (found != list->end()) return *found;
+  }
+  return {.name = name};
+}
+
+/// The model's inputs, and then the tensors that the cut starts from.
+std::vector<ValueSpec> candidate_inputs(const GraphSpec& graph, const ImportOptions& options) {
+  std::set<std::string> initialized;
+  for (const TensorSpec& initializer : graph.initializers) initialized.insert(initializer.name);
+  std::vector<ValueSpec> inputs;
+  for (const ValueSpec& input : graph.inputs) {
+    // An initializer under an input's name is that input's default.
+    if (!initialized.contains(input.name) || given_tensor(options, input.name) != nullptr) inputs.push_back(input);
+  }
+  for (const std::string& name : options.from) {
+    if (std::ranges::count(inputs, name, &ValueSpec::name) == 0) inputs.push_back(declaration_of(graph, name));
+  }
+  return inputs;
+}
+
+void check_option_names(const std::vector<ValueSpec>& inputs, const ImportOptions& options) {
+  for (const NamedTensors* tensors : {&options.examples, &options.constants}) {
+    for (const auto& entry : *tensors) {
+      PUMICE_CHECK(std::ranges::count(inputs, entry.first, &ValueSpec::name) > 0,
+                   "the model has no input '{}'; its inputs are {}", entry.first,
+                   join(inputs, [](const ValueSpec& input) { return "'" + input.name + "'"; }));
+    }
+  }
+  for (const auto& entry : options.dimensions) {
+    const auto has_it = [&](const ValueSpec& input) {
+      return input.shape && std::ranges::count(*input.shape, entry.first, &DimensionSpec::name) > 0;
+    };
+    PUMICE_CHECK(!entry.first.empty() && std::ranges::any_of(inputs, has_it), "no input has a dimension named '{}'",
+                 entry.first);
+    PUMICE_CHECK(entry.second >= 0, "dimension '{}' cannot be {}", entry.first, entry.second);
+  }
+}
+
+std::string describe_dimension(const DimensionSpec& dimension) {
+  if (dimension.size) return std::to_string(*dimension.size);
+  return dimension.name.empty() ? "?" : dimension.name;
+}
+
+void take_dimension_sizes(const ValueSpec& input, const Shape& given, DimensionSizes& sizes) {
+  if (!input.shape) return;
+  const auto fits = [](const DimensionSpec& declared, std::int64_t size) {
+    return declared.size.value_or(size) == size;
+  };
+  PUMICE_CHECK(std::ranges::equal(*input.shape, given, fits), "input '{}' has the shape [{}], but it was given {}",
+               input.name, join(*input.shape, describe_dimension), to_string(given));
+  for (std::size_t axis = 0; axis < given.size(); ++axis) {
+    const std::string& name = (*input.shape)[axis].name;
+    if (name.empty()) continue;
+    const std::int64_t size = sizes.emplace(name, given[axis]).first->second;
+    PUMICE_CHECK(size == given[axis], "dimension '{}' is {} in input '{}', but {} elsewhere", name, given[axis],
+                 input.name, size);
+  }
+}
+
+TensorType type_from_given(const ValueSpec& input, const Tensor& given) {
+  PUMICE_CHECK(std::ssize(given.shape()) <= max_rank, "input '{}' has more than {} axes", input.name, max_rank);
+  if (input.element_type == 0) return given.type();
+  const DType dtype = require_dtype(input.element_type, "input '" + input.name + "'");
+  const bool converts =
+      (is_float(given.dtype()) && is_float(dtype)) || (given.dtype() == DType::i32 && dtype == DType::i64);
+  PUMICE_CHECK(given.dtype() == dtype || converts, "input '{}' is {}, but it was given {}", input.name,
+               to_string(dtype), to_string(given.dtype()));
+  return {dtype, given.shape()};
+}
+
+TensorType type_from_declaration(const ValueSpec& input, const DimensionSizes& sizes) {
+  if (!input.shape || input.element_type == 0) {
+    fail(ErrorKind::invalid_argument, "the model does not declare the type of '{}': give a tensor for it", input.name);
+  }
+  TensorType type{require_dtype(input.element_type, "input '" + input.name + "'"), {}};
+  for (const DimensionSpec& dimension : *input.shape) {
+    PUMICE_CHECK(dimension.size || sizes.contains(dimension.name),
+                 "input '{}' has the shape [{}], and dimension '{}' is not bound: give its size or a tensor",
+                 input.name, join(*input.shape, describe_dimension), describe_dimension(dimension));
+    type.shape.push_back(dimension.size ? *dimension.size : sizes.at(dimension.name));
+  }
+  return type;
+}
+
+}  // namespace
+
+std::vector<BoundInput> bind_inputs(const GraphSpec& graph, const Cut& cut, const ImportOptions& options) {
+  std::vector<ValueSpec> inputs = candidate_inputs(graph, options);
+  check_option_names(inputs, options);
+  if (!options.from.empty() || !options.to.empty()) {
+    std::erase_if(inputs, [&](const ValueSpec& input) { return !cut.reads.contains(input.name); });
+  }
+  DimensionSizes sizes = options.dimensions;
+  for (const ValueSpec& input : inputs) {
+    if (!input.is_tensor) fail(ErrorKind::unsupported, "input '{}' is not a dense tensor", input.name);
+    if (const Tensor* given = given_tensor(options, input.name)) take_dimension_sizes(input, given->shape(), sizes);
+  }
+  std::vector<BoundInput> bound;
+  for (const ValueSpec& input : inputs) {
+    const Tensor* given = given_tensor(options, input.name);
+    bound.push_back({input.name, given ? type_from_given(input, *given) : type_from_declaration(input, sizes)});
+  }
+  return bound;
+}
+
+}  // namespace pumice::onnx

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <pumice/onnx.h>
+
+#include "io/onnx/cut.h"
+
+namespace pumice::onnx {
+
+struct BoundInput {
+  std::string name;
+  TensorType type;
+};
+
+/// The inputs of the imported graph, with their dimensions bound. Checks the options against the model.
+std::vector<BoundInput> bind_inputs(const GraphSpec& graph, const Cut& cut, const ImportOptions& options);
+
+}  // namespace pumice::onnx
