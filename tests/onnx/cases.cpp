@@ -1,0 +1,91 @@
+#include "onnx/cases.h"
+
+#include <fmt/core.h>
+#include <pumice/error.h>
+#include <pumice/onnx.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "io/file.h"
+
+namespace pumice::onnx {
+namespace {
+
+Tensor load_case_tensor(const std::string& folder, const char* kind, std::size_t index) {
+  const io::MappedFile file(fmt::format("{}/test_data_set_0/{}_{}.pb", folder, kind, index));
+  return std::get<Tensor>(parse_tensor(file.bytes()).contents);
+}
+
+template <class T, class Matches>
+std::string first_mismatch(const Tensor& actual, const Tensor& expected, Matches matches) {
+  const std::vector<T> got = actual.to_vector<T>();
+  const std::vector<T> wanted = expected.to_vector<T>();
+  const auto [a, b] = std::ranges::mismatch(got, wanted, matches);
+  return a == got.end() ? "" : fmt::format("element {} is {}, not {}", a - got.begin(), *a, *b);
+}
+
+std::string difference(const Tensor& actual, const Tensor& expected, CaseTolerance tolerance) {
+  if (actual.type() != expected.type()) return to_string(actual.type()) + " is not " + to_string(expected.type());
+  if (!is_float(actual.dtype())) return first_mismatch<std::int64_t>(actual, expected, std::equal_to());
+  return first_mismatch<float>(actual, expected, [&](double a, double b) {
+    if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
+    return std::abs(a - b) <= tolerance.absolute + tolerance.relative * std::abs(b);
+  });
+}
+
+std::vector<Tensor> run_case(const Case& test, const Device& device) {
+  const NamedTensors examples = test.inputs();
+  const Model model(test.model_path());
+  const Graph graph = model.graph({.examples = examples});
+  NamedTensors inputs;
+  for (const NamedValue& input : graph.inputs()) inputs.set(input.name, examples.at(input.name));
+  const NamedTensors outputs = Session(compile(graph, Parameters(device, model.weights()))).run(inputs);
+  std::vector<Tensor> results;
+  for (const NamedValue& output : graph.outputs()) results.push_back(outputs.at(output.name));
+  return results;
+}
+
+}  // namespace
+
+NamedTensors Case::inputs() const {
+  NamedTensors tensors;
+  for (const ValueSpec& input : spec.graph.inputs)
+    tensors.set(input.name, load_case_tensor(folder, "input", tensors.size()));
+  return tensors;
+}
+
+std::vector<Tensor> Case::expected_outputs() const {
+  std::vector<Tensor> tensors(spec.graph.outputs.size());
+  for (std::size_t i = 0; i < tensors.size(); ++i) tensors[i] = load_case_tensor(folder, "output", i);
+  return tensors;
+}
+
+Case load_case(const std::string& folder) {
+  return {std::filesystem::path(folder).filename(), folder,
+          parse_model(io::MappedFile(folder + "/model.onnx").bytes())};
+}
+
+std::vector<Case> load_cases(const std::string& folder) {
+  std::vector<Case> cases;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) cases.push_back(load_case(entry.path()));
+  std::ranges::sort(cases, {}, &Case::name);
+  return cases;
+}
+
+std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance) {
+  try {
+    const std::vector<Tensor> actual = run_case(test, device);
+    const std::vector<Tensor> expected = test.expected_outputs();
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const std::string found = difference(actual.at(i), expected[i], tolerance);
+      if (!found.empty()) return fmt::format("output {}: {}", i, found);
+    }
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace pumice::onnx

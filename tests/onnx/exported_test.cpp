@@ -1,0 +1,21 @@
+// Networks from torch.onnx.export against PyTorch's answers. tools/onnx/make_fixtures.py writes them.
+
+#include "onnx/cases.h"
+#include "support/devices.h"
+
+namespace pumice::onnx {
+namespace {
+
+class ExportedNetworks : public test::DeviceTest {};
+PUMICE_TEST_ON_EVERY_DEVICE(ExportedNetworks);
+
+TEST_P(ExportedNetworks, MatchPyTorch) {
+  const std::vector<Case> cases = load_cases("tests/data/onnx");
+  ASSERT_FALSE(cases.empty());
+  for (const Case& test : cases) {
+    EXPECT_EQ(check_case(test, device(), {.relative = 1e-4, .absolute = 1e-5}), "") << test.name;
+  }
+}
+
+}  // namespace
+}  // namespace pumice::onnx
