@@ -55,14 +55,12 @@ void time_batch(const Settings& settings, Engine& engine, int batch) {
     const double ms = median_ms(run, repeats, warm_ups);
     report(workload, ms, {{"peak_device_mb", megabytes(settings.device.peak_memory_bytes())}});
     profile_once(settings, workload, run);
-    return ms;
   };
 
-  const double encode_ms =
-      time(fmt::format("encode batch={}", batch), [&] { engine.encode_prompts(encode_batch(engine, images)); });
+  time(fmt::format("encode batch={}", batch), [&] { engine.encode_prompts(encode_batch(engine, images)); });
   for (const int beams : {1, 3}) {
     std::vector<text::Sequence> first;
-    const double ms = time(fmt::format("generate{} batch={} beams={}", new_tokens, batch, beams), [&] {
+    time(fmt::format("generate{} batch={} beams={}", new_tokens, batch, beams), [&] {
       const auto answers = engine.generate(encode_batch(engine, images), fixed_length_search(beams));
       if (first.empty()) first = answers;
       for (int i = 0; i < batch; ++i) {
@@ -70,8 +68,13 @@ void time_batch(const Settings& settings, Engine& engine, int batch) {
         if (answers[i].logprobs != first[i].logprobs) throw std::runtime_error("two runs gave different scores");
       }
     });
-    if (beams == 1) report(fmt::format("decode_step batch={}", batch), (ms - encode_ms) / new_tokens);
   }
+
+  const text::SearchSettings greedy = fixed_length_search(1);
+  text::Searcher& searcher = engine.start_search(encode_batch(engine, images), greedy);
+  const int width = std::min(batch, searcher.width());
+  const double ms = median_ms([&] { searcher.run(greedy, width); }, repeats, warm_ups);
+  report(fmt::format("decode_step batch={}", width), ms / new_tokens);
 }
 
 double relative_logit_error(const Tensor& found, const Tensor& expected) {

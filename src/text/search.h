@@ -29,6 +29,8 @@ class PUMICE_API Searcher {
   explicit Searcher(const Executable& step);
 
   Session& session() { return session_; }
+  /// How many searches the graph runs at once.
+  int width() { return static_cast<int>(session_.tensor("log").type().shape[1]); }
   /// Runs the first `count` searches to their ends. The others' rows are computed and ignored.
   std::vector<Sequence> run(const SearchSettings& settings, int count, const SearchHooks& hooks = {});
 

@@ -138,6 +138,17 @@ TEST_F(ModelTest, IconsRunAtTheirOwnSizeInBatchesOf128) {
   for (const Result& result : results) expect_result(result, record);
 }
 
+TEST_F(ModelTest, ABatchPastTheLargestGraphRunsInParts) {
+  std::vector<Request> requests(258, {.beams = 1, .max_tokens = 3});
+  std::string streamed;
+  requests.back().task = Task::ocr;
+  requests.back().on_token = [&](int, const std::string& piece) { streamed += piece; };
+  const std::vector<Result> results = model.run_each(std::vector(requests.size(), image), requests);
+  EXPECT_EQ(results[256].text, "A");
+  EXPECT_EQ(results[257].text, "OPEN");
+  EXPECT_EQ(streamed, "OPEN");
+}
+
 TEST_F(ModelTest, MemoryStaysFlatOverRaggedBatches) {
   const PreparedImage prepared = model.prepare(demo_picture());
   const auto round = [&] {

@@ -176,17 +176,22 @@ void Engine::encode_prompts(std::span<const Prompt> prompts) {
   start_encoder(prompts, sizing_.memory(static_cast<int>(prompts.size()), longest_prompt(prompts))).wait();
 }
 
-text::Searcher& Engine::start_search(std::span<const Prompt> prompts, const StepShape& shape) {
+text::Searcher& Engine::start_steps(std::span<const Prompt> prompts, const StepShape& shape) {
   compile_text_graphs(shape);
   text::Searcher& searcher = steppers_.get(shape);
   share_memory(start_encoder(prompts, shape.memory), searcher.session());
   return searcher;
 }
 
+text::Searcher& Engine::start_search(std::span<const Prompt> prompts, const text::SearchSettings& settings) {
+  const int count = static_cast<int>(prompts.size());
+  const StepShape shape = sizing_.step(count, longest_prompt(prompts), settings.config.beams, settings.max_tokens);
+  return start_steps(prompts.first(std::min(count, shape.memory.batch)), shape);
+}
+
 std::vector<text::Sequence> Engine::generate(std::span<const Prompt> prompts, const text::SearchSettings& settings,
                                              const text::SearchHooks& hooks) {
   const text::SearchSettings search = checked(settings);
-  const int prompt_tokens = longest_prompt(prompts);
   std::vector<text::Sequence> answers;
   text::SearchHooks part_hooks = hooks;
   if (hooks.on_token) {
@@ -196,12 +201,9 @@ std::vector<text::Sequence> Engine::generate(std::span<const Prompt> prompts, co
   }
   while (!prompts.empty()) {
     if (hooks.checkpoint) hooks.checkpoint();
-    const int left = static_cast<int>(prompts.size());
-    const StepShape shape = sizing_.step(left, prompt_tokens, search.config.beams, search.max_tokens);
-    const int count = std::min(left, shape.memory.batch);
-    for (text::Sequence& answer : start_search(prompts.first(count), shape).run(search, count, part_hooks)) {
-      answers.push_back(std::move(answer));
-    }
+    text::Searcher& searcher = start_search(prompts, search);
+    const int count = std::min(static_cast<int>(prompts.size()), searcher.width());
+    for (text::Sequence& answer : searcher.run(search, count, part_hooks)) answers.push_back(std::move(answer));
     prompts = prompts.subspan(count);
   }
   return answers;
@@ -254,7 +256,7 @@ Tensor Engine::forced_logits(const Prompt& prompt, const std::vector<int>& token
   check_tokens(tokens);
   StepShape shape = sizing_.step(1, longest_prompt({&prompt, 1}), 1, steps);
   shape.keep_logits = true;
-  text::Searcher& searcher = start_search({&prompt, 1}, shape);
+  text::Searcher& searcher = start_steps({&prompt, 1}, shape);
   searcher.reset({{}, steps});
 
   const DeviceTensor logits = searcher.session().tensor("logits");

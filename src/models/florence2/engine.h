@@ -44,6 +44,8 @@ class PUMICE_API Engine {
   std::vector<detail::ImageFeatures> encode_images(std::span<const Tensor> pixels, PixelForm form = PixelForm::bytes);
   /// Runs the text encoder alone, and waits.
   void encode_prompts(std::span<const Prompt> prompts);
+  /// Starts the text encoder on as many of `prompts` as the searcher's width. `settings` must have been checked.
+  text::Searcher& start_search(std::span<const Prompt> prompts, const text::SearchSettings& settings);
   std::vector<text::Sequence> generate(std::span<const Prompt> prompts, const text::SearchSettings& settings,
                                        const text::SearchHooks& hooks = {});
   /// The summed log-probability of each answer's tokens, the first of which follows the start token.
@@ -62,7 +64,7 @@ class PUMICE_API Engine {
   void drop_spare_blocks();
   void copy_images(std::span<const Prompt> prompts, const DeviceTensor& destination) const;
   Session& start_encoder(std::span<const Prompt> prompts, const MemoryShape& shape);
-  text::Searcher& start_search(std::span<const Prompt> prompts, const StepShape& shape);
+  text::Searcher& start_steps(std::span<const Prompt> prompts, const StepShape& shape);
 
   Config config_;
   std::shared_ptr<const WeightSource> weights_;
