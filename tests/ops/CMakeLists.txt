@@ -1,0 +1,27 @@
+# The harness alone, so that another binary can run it on a backend from outside the tree.
+add_library(pumice_op_harness OBJECT
+  case_graph.cpp
+  cases/attention.cpp
+  cases/convolutions.cpp
+  cases/elementwise.cpp
+  cases/matrices.cpp
+  cases/movement.cpp
+  cases/reductions.cpp
+  cases/signals.cpp
+  guarded_run.cpp
+  harness_test.cpp)
+target_include_directories(pumice_op_harness PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(pumice_op_harness PRIVATE -O0)
+target_link_libraries(pumice_op_harness PUBLIC pumice_test_support)
+
+pumice_add_test(ops_test
+  SOURCES
+    cached_attention_test.cpp
+    conv_transpose_test.cpp
+    cross_entropy_test.cpp
+    errors_test.cpp
+    interpolate_test.cpp
+    search_step_test.cpp
+    semantics_test.cpp
+    sweep_test.cpp
+  LIBRARIES pumice_op_harness)

@@ -1,0 +1,168 @@
+// Several hundred parameter sets against PyTorch. tools/ops/make_sweep.py explains the fixture.
+
+#include <map>
+#include <sstream>
+
+#include <pumice/pumice.h>
+
+#include "common/seeded.h"
+#include "ops/guarded_run.h"
+#include "ops/harness.h"
+#include "support/devices.h"
+#include "support/tensors.h"
+
+namespace pumice::test {
+namespace {
+
+class Recipe {
+ public:
+  Recipe(const std::string& text, DType dtype) : built(dtype) {
+    std::istringstream words(text);
+    words >> seed_ >> op;
+    for (std::string key, list; std::getline(words >> std::ws, key, '=') && words >> list;) {
+      std::istringstream numbers(list);
+      for (std::string number; std::getline(numbers, number, ',');) lists_[key].push_back(std::stoll(number));
+    }
+  }
+
+  bool has(const std::string& key) const { return lists_.contains(key); }
+  const Shape& list(const std::string& key) const { return lists_.at(key); }
+  std::int64_t operator[](const std::string& key) const { return list(key)[0]; }
+  std::int64_t or_one(const std::string& key) const { return has(key) ? list(key)[0] : 1; }
+  Size2d pair(const std::string& key) const { return has(key) ? Size2d{list(key)[0], list(key)[1]} : 1; }
+  Padding2d padding() const { return {list("padding")[0], list("padding")[1]}; }
+
+  /// Empty if the recipe has none. Weights and biases are constants, as in a model.
+  Value operand(char letter) {
+    const std::string key(1, letter);
+    if (!has(key)) return {};
+    const Tensor contents = seeded::tensor(list(key), seed_ * 256 + letter).to(built.dtype());
+    return letter == 'w' || letter == 'b' ? built.graph().constant(contents) : built.input(contents);
+  }
+
+  Value integers(const std::string& key, const Shape& shape) {
+    return has(key) ? built.input(Tensor(shape, list(key)).to(DType::i32)) : Value();
+  }
+
+  std::string op;
+  CaseGraph built;
+
+ private:
+  std::uint32_t seed_ = 0;
+  std::map<std::string, Shape> lists_;
+};
+
+Value swept_convolution(Recipe& r) {
+  const Value x = r.operand('x'), w = r.operand('w'), b = r.operand('b');
+  if (r.op == "conv1d") return conv1d(x, w, b, {r["stride"], r["padding"], r["dilation"], r["groups"]});
+  if (r.op == "conv2d") return conv2d(x, w, b, {r.pair("stride"), r.padding(), r.pair("dilation"), r["groups"]});
+  if (r.op == "conv_transpose1d") {
+    return conv_transpose1d(x, w, b, {r["stride"], r["padding"], r["dilation"], r["output_padding"], r["groups"]});
+  }
+  return conv_transpose2d(x, w, b,
+                          {r.pair("stride"), r.padding(), r.pair("dilation"), r.pair("output_padding"), r["groups"]});
+}
+
+Value swept_pool(Recipe& r) {
+  const bool is_max = r.op.starts_with("max"), ceil_mode = r["ceil_mode"] != 0,
+             with_pad = r.or_one("count_include_pad") != 0;
+  const Value x = r.operand('x');
+  if (r.op.ends_with("1d")) {
+    return (is_max ? max_pool1d : avg_pool1d)(x, r["kernel"],
+                                              {r["stride"], r["padding"], r.or_one("dilation"), ceil_mode, with_pad});
+  }
+  return (is_max ? max_pool2d : avg_pool2d)(x, r.pair("kernel"),
+                                            {r.pair("stride"), r.padding(), r.pair("dilation"), ceil_mode, with_pad});
+}
+
+Value swept_norm(Recipe& r) {
+  const Value x = r.operand('x'), w = r.operand('w'), b = r.operand('b');
+  const NormOptions options{.epsilon = 1e-3};
+  if (r.op == "layer_norm") return layer_norm(x, w, b, options);
+  if (r.op == "group_norm") return group_norm(x, r["groups"], w, b, options);
+  if (r.op == "instance_norm") return instance_norm(x, w, b, options);
+  return batch_norm(x, r.operand('m'), r.operand('v') + 1.5, w, b, options);
+}
+
+Value swept_cross_entropy(Recipe& r) {
+  const Value logits = 8 * r.operand('x');
+  const Shape rows(logits.shape().begin(), logits.shape().end() - 1);
+  const Value targets = r.has("t") ? softmax(r.operand('t')) : r.integers("classes", rows);
+  return softmax_cross_entropy(logits, targets,
+                               {.ignore_index = r.or_one("ignore_index"),
+                                .reduction = static_cast<Reduction>(r["reduction"]),
+                                .label_smoothing = static_cast<double>(r["smoothing"]) / 10});
+}
+
+Value swept_along_axis(Recipe& r) {
+  using Reduce = Value (*)(const Value&, const Axes&, bool);
+  static const std::map<std::string, Reduce> reductions{
+      {"sum", sum}, {"mean", mean}, {"product", product}, {"max", max}, {"min", min}};
+  const Value x = 2 * r.operand('x');
+  const auto axis = static_cast<int>(r["axis"]);
+  if (r.op.ends_with("softmax")) return (r.op == "softmax" ? softmax : log_softmax)(x, axis);
+  if (r.op.starts_with("arg")) return (r.op == "argmax" ? argmax : argmin)(x, axis, false);
+  return reductions.at(r.op)(x, axis, false);
+}
+
+Value swept_elementwise(Recipe& r) {
+  // clang-format off
+  static const std::map<std::string, Value (*)(const Value&)> unary{
+      {"negate", negate}, {"abs", abs}, {"floor", floor}, {"ceil", ceil}, {"round", round}, {"sqrt", sqrt},
+      {"rsqrt", rsqrt}, {"exp", exp}, {"log", log}, {"sin", sin}, {"cos", cos}, {"tanh", tanh}, {"erf", erf},
+      {"relu", relu}, {"gelu", gelu}, {"gelu_tanh", gelu_tanh}, {"sigmoid", sigmoid}, {"silu", silu},
+      {"softplus", softplus}, {"elu", [](const Value& x) { return elu(x); }},
+      {"leaky_relu", [](const Value& x) { return leaky_relu(x); }}};
+  static const std::map<std::string, Value (*)(const Operand&, const Operand&)> binary{
+      {"add", add}, {"subtract", subtract}, {"multiply", multiply}, {"divide", divide}, {"remainder", remainder},
+      {"power", power}, {"minimum", minimum}, {"maximum", maximum}, {"less", less}, {"greater_equal", greater_equal}};
+  // clang-format on
+  const Value x = r.operand('x');
+  return r.has("y") ? binary.at(r.op)(2 * x, 2 * r.operand('y')) : unary.at(r.op)(4 * x);
+}
+
+Value swept_op(Recipe& r) {
+  if (r.op.starts_with("conv")) return swept_convolution(r);
+  if (r.has("kernel")) return swept_pool(r);
+  if (r.has("axis")) return swept_along_axis(r);
+  if (r.op.ends_with("_norm")) return swept_norm(r);
+  if (r.op == "softmax_cross_entropy") return swept_cross_entropy(r);
+  if (r.op == "interpolate1d") {
+    return interpolate1d(r.operand('x'), r["length"], {static_cast<Interpolation>(r["mode"]), r["aligned"] != 0});
+  }
+  if (r.op == "attention") {
+    return attention(4 * r.operand('q'), r.operand('k'), r.operand('v'),
+                     {.causal = r["causal"] != 0, .key_lengths = r.integers("lengths", {r["q"]})});
+  }
+  if (r.op == "pad") return pad(r.operand('x'), r.list("before"), r.list("after"), {static_cast<PadMode>(r["mode"])});
+  if (r.op == "matmul") return matmul(r.operand('x'), r.operand('w'));
+  if (r.op == "linear") return linear(r.operand('x'), r.operand('w'), r.operand('b'));
+  return swept_elementwise(r);
+}
+
+class PyTorchSweep : public DeviceTest {
+ protected:
+  static void expect_agreement(DType dtype) {
+    const auto fixture = open_safetensors("tests/data/ops/sweep.safetensors");
+    ASSERT_GT(fixture->names().size(), 500U);
+    for (const std::string& text : fixture->names()) {
+      SCOPED_TRACE(text);
+      Recipe recipe(text, dtype);
+      recipe.built.graph().output("y", swept_op(recipe));
+      std::string previous;
+      for (const bool decomposed : {false, true}) {
+        const Executable program = compile(recipe.built.graph(), device(), {.force_decomposition = decomposed});
+        if (std::exchange(previous, program.graph().to_string()) == program.graph().to_string()) continue;
+        const Tensor y = run_guarded(program, recipe.built.feeds()).at("y").to(DType::f32);
+        EXPECT_TRUE(is_close(y, fixture->read(text), tolerance_for(dtype))) << (decomposed ? "decomposed" : "fused");
+      }
+    }
+  }
+};
+PUMICE_TEST_ON_EVERY_DEVICE(PyTorchSweep);
+
+TEST_P(PyTorchSweep, AgreesInF32) { expect_agreement(DType::f32); }
+TEST_P(PyTorchSweep, AgreesInF16) { expect_agreement(DType::f16); }
+
+}  // namespace
+}  // namespace pumice::test
