@@ -1,5 +1,7 @@
 // Binding, folding, cutting and refusing.
 
+#include <algorithm>
+
 #include "onnx/models.h"
 
 namespace pumice::onnx::writer {
@@ -71,6 +73,35 @@ TEST(OnnxFolding, IfTakesOneBranchWhichSeesTheOuterTensors) {
                              node("If", {"c"}, {"y"}, branches) + output("y"));
   EXPECT_EQ(run(choice, {.constants = {{"c", Tensor(Shape{}, {1}).to(DType::boolean)}}}), (Floats{-3, -4}));
   EXPECT_EQ(run(choice, {.constants = {{"c", Tensor(Shape{}, {0}).to(DType::boolean)}}}), (Floats{4, 6}));
+}
+
+TEST(OnnxIdioms, AnExportedLayerNormAndGeluAreWholeAgain) {
+  for (const std::string name : {"text_opset14", "text_dynamo_opset18"}) {
+    const Model encoder("tests/data/onnx/" + name + "/model.onnx");
+    const Names ops = op_names(encoder.graph({.dimensions = {{"batch", 2}, {"length", 7}}}));
+    EXPECT_EQ(std::ranges::count(ops, "layer_norm"), 2) << name;
+    EXPECT_EQ(std::ranges::count(ops, "gelu"), 1) << name;
+    EXPECT_EQ(std::ranges::count(ops, "erf"), 0) << name;
+  }
+}
+
+TEST(OnnxIdioms, LookalikesAreLeftAlone) {
+  const auto gate = [](const std::string& gated) {
+    return parse(floats("a", {0, 0}) + floats("b", {2, 4}) + node("Sigmoid", {"a"}, {"s"}) +
+                 node("Mul", {"s", gated}, {"y"}) + output("y"));
+  };
+  EXPECT_EQ(op_names(gate("a").graph()), (Names{"param", "silu"}));
+  EXPECT_EQ(run(gate("b")), (Floats{1, 2}));
+
+  const Bytes down_columns = integers_attribute("axes", {0});
+  const Bytes norm = initializer("x", f32, {2, 2}, raw_data(bytes_of(Floats{0, 2, 6, 8}))) + floats("two", {2}) +
+                     floats("epsilon", {7}) + floats("gain", {4, 4}) + floats("bias", {0, 0}) +
+                     node("ReduceMean", {"x"}, {"m"}, down_columns) + node("Sub", {"x", "m"}, {"d"}) +
+                     node("Pow", {"d", "two"}, {"p"}) + node("ReduceMean", {"p"}, {"v"}, down_columns) +
+                     node("Add", {"v", "epsilon"}, {"e"}) + node("Sqrt", {"e"}, {"s"}) +
+                     node("Div", {"d", "s"}, {"n"}) + node("Mul", {"n", "gain"}, {"g"}) +
+                     node("Add", {"g", "bias"}, {"y"}) + output("y");
+  EXPECT_EQ(run(parse(norm, 13)), (Floats{-3, -3, 3, 3}));
 }
 
 TEST(OnnxWeights, AreParamsThatAnInputMayOverride) {

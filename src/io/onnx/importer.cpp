@@ -80,8 +80,10 @@ void Importer::convert_nodes(const Cut& cut) {
 
 void Importer::convert_node(const NodeSpec& node, const Cut& cut) {
   Call call(*this, node);
-  const Values results = converter_of(node.op).convert(call);
+  Values results = converter_of(node.op).convert(call);
   call.check_everything_was_read();
+  if (results.size() == 1)
+    results[0] = idioms_.recognize(node.op, {call.optional_input(0), call.optional_input(1)}, results[0]);
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     const std::string& name = node.outputs[i];
     if (!cut.reads.contains(name) || std::ranges::count(options_.from, name) > 0) continue;

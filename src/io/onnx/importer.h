@@ -6,6 +6,7 @@
 
 #include "io/onnx/cut.h"
 #include "io/onnx/fold.h"
+#include "io/onnx/idioms.h"
 #include "io/onnx/initializers.h"
 
 namespace pumice::onnx {
@@ -40,6 +41,7 @@ class Importer {
   const ImportOptions& options_;
   Graph graph_;
   Folder folder_;
+  Idioms idioms_{folder_};
   /// The main graph's names, and then those of each branch that is being converted.
   std::vector<std::unordered_map<std::string, Value>> scopes_;
 };

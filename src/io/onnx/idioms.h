@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+
+#include "io/onnx/fold.h"
+
+namespace pumice::onnx {
+
+/// Finds the ops that exporters spell out in small ones (GELU, SiLU, layer normalisation), for which the backends have
+/// faster kernels. The small ones stay in the graph for as long as something else reads them.
+class Idioms {
+ public:
+  using Operands = std::array<Value, 2>;
+
+  explicit Idioms(Folder& folder) : folder_(folder) {}
+
+  /// Notes that an ONNX `op` made `result` from these first operands. Gives `result`, or the op that it spells.
+  Value recognize(const std::string& op, Operands operands, const Value& result);
+
+  struct Pattern;
+  using Captures = std::array<Value, 6>;
+
+ private:
+  struct Origin {
+    std::string op;
+    Operands operands;
+  };
+
+  bool matches(const Pattern& pattern, const Value& value, Captures& captures);
+  std::optional<float> number_in(const Value& value);
+  Value as_activation(const Value& result);
+  Value as_layer_norm(const Value& result);
+
+  Folder& folder_;
+  std::unordered_map<int, Origin> origins_;
+};
+
+}  // namespace pumice::onnx
