@@ -111,11 +111,12 @@ double source_position(std::int64_t index, const ResizedAxis& axis, std::string_
     const double span = (axis.roi_end - axis.roi_start) * (from - 1);
     return axis.roi_start * (from - 1) + (axis.to == 1 ? span / 2 : j * span / (axis.ideal - 1));
   }
+  if (mapping == "half_pixel_symmetric") {
+    return (j + 0.5 - static_cast<double>(axis.to) / 2) * from / axis.ideal + (from - 1) / 2;
+  }
   const double centre = (j + 0.5) * from / axis.ideal;
   if (mapping == "tf_half_pixel_for_nn") return centre;
   if (mapping == "pytorch_half_pixel" && axis.to == 1) return 0;
-  if (mapping == "half_pixel_symmetric")
-    return centre - 0.5 + from / 2 * (1 - static_cast<double>(axis.to) / axis.ideal);
   return centre - 0.5;
 }
 
