@@ -1,0 +1,11 @@
+pumice_add_test(io_test SOURCES npy_test.cpp safetensors_test.cpp LIBRARIES pumice_test_support)
+
+if(PUMICE_FLORENCE2)
+  find_package(ZLIB REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  target_sources(io_test PRIVATE image_test.cpp ../text/tokenizer_test.cpp)
+  target_link_libraries(io_test PRIVATE pumice::florence2 ZLIB::ZLIB nlohmann_json::nlohmann_json)
+  if(PUMICE_HUB)
+    target_sources(io_test PRIVATE http_server.cpp hub_test.cpp)
+  endif()
+endif()
