@@ -41,6 +41,14 @@ class Head {
     });
   }
 
+  /// Asks memory for the start of some rows, as far as there are any. The hardware follows on along long ones.
+  void request(Index row, Index rows) const {
+    const Index bytes = std::min<Index>(view_.size(3) * start_.element_bytes, 256);
+    each_block({row, std::min(rows, view_.size(2) - row), 0, 0}, [&](Index /*done*/, const Block& block, Index count) {
+      if (block.column == 1) simd_.request(block.start.data, block.row * start_.element_bytes, count, bytes);
+    });
+  }
+
  private:
   template <class Body>
   void each_block(const Part& part, Body body) const {
@@ -130,7 +138,11 @@ class StreamingAttention final : public TiledAttention {
 
   void run_task(const Context& context, Index head, Index first, Index queries, std::byte* memory) const {
     const Simd& simd = context.simd;
-    const Head q(context, kernel_.q, head), k(context, kernel_.k, head), v(context, kernel_.v, head);
+    const Head q(context, kernel_.q, head), k(context, kernel_.k, head), v(context, kernel_.v, head),
+        out(context, kernel_.out, head);
+    const Index next = (head + 1) % heads_;
+    const Head next_q(context, kernel_.q, next), next_k(context, kernel_.k, next), next_v(context, kernel_.v, next);
+    const Index share = ceil_div(key_block, ceil_div(queries, panel_));
     for (Index c = 0; c < queries; c += panel_) {
       q.load_transposed({first + c, std::min(panel_, queries - c), 0, width_}, q_.in(memory) + c * width_, panel_);
     }
@@ -145,11 +157,18 @@ class StreamingAttention final : public TiledAttention {
       for (Index c = 0; c < queries; c += panel_) {
         const Tile tile = {key, keys, first + c, std::min(panel_, queries - c), c};
         if (kernel_.causal && key >= tile.query + tile.queries) continue;
+        // A head's rows are short and far apart, which defeats the hardware's prefetcher. So each tile asks for a share
+        // of what comes after this block of keys.
+        const bool is_last = key + keys == seen;
+        const Index ahead = (is_last ? 0 : key + keys) + c / panel_ * share;
+        (is_last ? next_k : k).request(ahead, share);
+        (is_last ? next_v : v).request(ahead, share);
+        if (key == 0) out.request(tile.query, tile.queries);
+        if (is_last && queries == queries_) next_q.request(tile.query, tile.queries);
         add_tile(simd, tile, {softmax.largest + c, softmax.sum + c, softmax.rescale + c}, memory);
       }
     }
 
-    const Head out(context, kernel_.out, head);
     for (Index c = 0; c < queries; c += panel_) {
       const Index count = std::min(panel_, queries - c);
       float* results = out_.in(memory) + c * value_width_;

@@ -9,7 +9,7 @@ namespace {
 class CellConvStep final : public Gemm {
  public:
   CellConvStep(const plan::Conv& kernel, const ConvShape& shape, const Setup& setup)
-      : Gemm(shape.images * shape.out_height * shape.out_width, kernel.w, shape.filters(), setup),
+      : Gemm(shape.images * shape.out_height * shape.out_width, kernel.w, shape.filters(), kernel.epilogue, setup),
         kernel_(kernel),
         shape_(shape) {}
 
@@ -63,14 +63,11 @@ class CellConvStep final : public Gemm {
     }
   }
 
-  void write(const Context& context, const Region& region, const Sums& sums) const override {
+  std::pair<Destination, Index> destination(const Context& context, const Region& region) const override {
+    const Cell cell = cell_of(region.row);
     const Index channel = region.batch * shape_.outputs + region.column;
-    for (Index done = 0, count = 0; done < region.rows; done += count) {
-      const Cell cell = cell_of(region.row + done);
-      count = std::min(region.rows - done, shape_.out_width - cell.x);
-      finish_sums(context.simd, kernel_.epilogue, {sums.data + done * sums.pitch, sums.pitch, count, sums.columns},
-                  conv_destination(context, kernel_, cell.image, channel, cell.y, cell.x));
-    }
+    return {conv_destination(context, kernel_, cell.image, channel, cell.y, cell.x),
+            std::min(region.rows, shape_.out_width - cell.x)};
   }
 
   const plan::Conv& kernel_;

@@ -103,11 +103,12 @@ class PlanarConvStep final : public Step {
     for (Index o = first_channel; o < std::min(shape_.outputs, first_channel + channels_); o += strip_) {
       product.rows = std::min(strip_, shape_.outputs - o);
       product.a = filters_.at(context, stretch.group, o, 0).as<float>();
-      context.simd.multiply(product);
       const Destination cells =
           conv_destination(context, kernel_, stretch.image, stretch.group * shape_.outputs + o, stretch.y, stretch.x);
-      finish_sums(context.simd, kernel_.epilogue, {product.c, product.c_row, product.rows, product.columns},
-                  {cells.out.transposed(), cells.residual.transposed(), nullptr, cells.column_bias});
+      const Destination to = {cells.out.transposed(), cells.residual.transposed(), nullptr, cells.column_bias};
+      product.upcoming = to.upcoming();
+      context.simd.multiply(product);
+      finish_sums(context.simd, kernel_.epilogue, {product.c, product.c_row, product.rows, product.columns}, to);
     }
   }
 

@@ -16,6 +16,14 @@ struct Destination {
   Block residual = {};
   const float* column_bias = nullptr;
   const float* row_bias = nullptr;
+
+  std::array<Upcoming, 2> upcoming() const {
+    const auto matrix = [](const Block& block) {
+      return block.start.dtype == DType::f32 && block.column == 1 ? Upcoming{block.start.as<float>(), block.row}
+                                                                  : Upcoming{};
+    };
+    return {matrix(out), matrix(residual)};
+  }
 };
 
 void finish_sums(const Simd& simd, const plan::Epilogue& epilogue, const Sums& sums, const Destination& to);

@@ -1,5 +1,7 @@
 #include "backends/cpu/gemm.h"
 
+#include <tuple>
+
 #include "backends/cpu/simd/features.h"
 
 namespace pumice::cpu {
@@ -51,8 +53,10 @@ Region Tiling::task(Index index) const {
           std::min(width_, columns_ - column)};
 }
 
-Gemm::Gemm(Index rows, const plan::View& b, const Matrices& matrices, const Setup& setup)
-    : b_(b, matrices, setup.simd.panel, true, setup, shared),
+Gemm::Gemm(Index rows, const plan::View& b, const Matrices& matrices, const plan::Epilogue& epilogue,
+           const Setup& setup)
+    : epilogue_(epilogue),
+      b_(b, matrices, setup.simd.panel, true, setup, shared),
       depth_(matrices.depth.size),
       depth_block_(even_part(depth_, rows <= tile_rows ? streamed_depth : strip_depth, 16)),
       tiling_(plan::size_of(matrices.batch), rows, matrices.columns.size, depth_block_ * Index{sizeof(float)}, setup),
@@ -87,11 +91,26 @@ void Gemm::run_task(const Context& context, const Region& task, std::byte* memor
       product.a = a.data;
       product.a_row = a.pitch;
       product.c = sums_.in(memory) + (depth_block_ < depth_ ? done * product.c_row : 0);
-      simd.multiply(product);
-      if (k + product.depth < depth_) continue;
-      write(context, {task.batch, task.row + done, product.rows, task.column, task.columns},
-            {product.c, product.c_row, product.rows, task.columns});
+      if (k + product.depth < depth_) {
+        simd.multiply(product);
+      } else {
+        finish_strip(context, {task.batch, task.row + done, product.rows, task.column, task.columns}, product);
+      }
     }
+  }
+}
+
+/// Adds the last block of depths to a strip's sums, and stores them.
+void Gemm::finish_strip(const Context& context, Region strip, Product& product) const {
+  auto [to, rows] = destination(context, strip);
+  product.upcoming = to.upcoming();
+  context.simd.multiply(product);
+  for (float* sums = product.c;; std::tie(to, rows) = destination(context, strip)) {
+    finish_sums(context.simd, epilogue_, {sums, product.c_row, rows, strip.columns}, to);
+    if (rows == strip.rows) return;
+    sums += rows * product.c_row;
+    strip.row += rows;
+    strip.rows -= rows;
   }
 }
 

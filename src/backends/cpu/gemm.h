@@ -36,7 +36,7 @@ class Gemm : public Step {
   void run(const Context& context) const final;
 
  protected:
-  Gemm(Index rows, const plan::View& b, const Matrices& matrices, const Setup& setup);
+  Gemm(Index rows, const plan::View& b, const Matrices& matrices, const plan::Epilogue& epilogue, const Setup& setup);
 
   struct Strip {
     const float* data;
@@ -44,11 +44,14 @@ class Gemm : public Step {
   };
   /// A region of a, whose columns are depths. `stage` has room for it.
   virtual Strip read(const Context& context, const Region& region, float* stage) const = 0;
-  virtual void write(const Context& context, const Region& region, const Sums& sums) const = 0;
+  /// Where the first rows of a region of the result go, and how many of them are evenly spaced there.
+  virtual std::pair<Destination, Index> destination(const Context& context, const Region& region) const = 0;
 
  private:
   void run_task(const Context& context, const Region& task, std::byte* memory) const;
+  void finish_strip(const Context& context, Region strip, Product& product) const;
 
+  const plan::Epilogue& epilogue_;
   Panels b_;
   Index depth_, depth_block_;
   Tiling tiling_;

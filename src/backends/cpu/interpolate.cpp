@@ -1,6 +1,7 @@
 // A task works out the taps of a stretch of results once, and applies them to several rows.
 
 #include "backends/cpu/steps.h"
+#include "ops/interpolation_taps.h"
 
 namespace pumice::cpu {
 namespace {
@@ -54,11 +55,8 @@ class InterpolateStep final : public Step {
         exact_taps(2 * first * (in_ - 1) + gaps, 2 * (in_ - 1), 2 * gaps, count, left, weights);
         break;
       default:
-        const float scale = static_cast<float>(in_) / static_cast<float>(out_);
-        const float centre = kernel_.mapping == ir::Mapping::nearest_exact ? 0.5F : 0;
         for (Index j = 0; j < count; ++j) {
-          const float position = (static_cast<float>(first + j) + centre) * scale;
-          left[j] = static_cast<std::int32_t>(std::min(static_cast<Index>(position), in_ - 1));
+          left[j] = static_cast<std::int32_t>(ops::interpolation_tap(kernel_.mapping, in_, out_, first + j).first);
         }
     }
     std::fill_n(weights, count, 0.0F);

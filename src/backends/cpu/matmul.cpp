@@ -6,7 +6,8 @@ namespace {
 class MatmulStep final : public Gemm {
  public:
   MatmulStep(const plan::Matmul& kernel, const Setup& setup)
-      : Gemm(kernel.a.size(1), kernel.b, {kernel.b.axes[0], kernel.b.axes[1][0], kernel.b.axes[2][0]}, setup),
+      : Gemm(kernel.a.size(1), kernel.b, {kernel.b.axes[0], kernel.b.axes[1][0], kernel.b.axes[2][0]}, kernel.epilogue,
+             setup),
         kernel_(kernel) {}
 
  private:
@@ -19,9 +20,8 @@ class MatmulStep final : public Gemm {
     return {stage, region.columns};
   }
 
-  void write(const Context& context, const Region& region, const Sums& sums) const override {
-    finish_sums(context.simd, kernel_.epilogue, sums,
-                matmul_destination(context, kernel_, region.batch, region.row, region.column));
+  std::pair<Destination, Index> destination(const Context& context, const Region& region) const override {
+    return {matmul_destination(context, kernel_, region.batch, region.row, region.column), region.rows};
   }
 
   const plan::Matmul& kernel_;

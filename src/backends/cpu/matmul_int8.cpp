@@ -97,9 +97,10 @@ class Int8MatmulStep final : public Step {
       product.rows = std::min(int8_strip_rows, task.row + task.rows - row);
       product.a = activations_.in(context.shared) + (task.batch * rows_ + row) * depth_;
       product.a_scales = activation_scales_.in(context.shared) + task.batch * rows_ + row;
+      const Destination to = matmul_destination(context, kernel_, task.batch, row, task.column);
+      product.upcoming = to.upcoming();
       context.simd.multiply_int8(product);
-      finish_sums(context.simd, kernel_.epilogue, {product.c, product.c_row, product.rows, task.columns},
-                  matmul_destination(context, kernel_, task.batch, row, task.column));
+      finish_sums(context.simd, kernel_.epilogue, {product.c, product.c_row, product.rows, task.columns}, to);
     }
   }
 

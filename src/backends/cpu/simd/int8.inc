@@ -31,14 +31,18 @@ RowScale quantize(const float* x, Index size, std::uint8_t* out) {
 /// The dot-product instructions are in assembly because only they need more than the target's own features.
 template <bool dot>
 HWY_INLINE IntVec add_byte_products(IntVec sum, IntVec a, IntVec b) {
-#if HWY_TARGET == HWY_AVX3
-  if constexpr (!dot)
-    return hn::Add(sum, IntVec{_mm512_madd_epi16(_mm512_maddubs_epi16(a.raw, b.raw), _mm512_set1_epi16(1))});
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-#elif HWY_TARGET == HWY_AVX2
-  if constexpr (!dot)
-    return hn::Add(sum, IntVec{_mm256_madd_epi16(_mm256_maddubs_epi16(a.raw, b.raw), _mm256_set1_epi16(1))});
-  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#if PUMICE_X86
+  if constexpr (!dot) {
+    // From intrinsics, GCC reorders these until the sums spill.
+    decltype(sum.raw) pairs;
+    asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(pairs)
+        : "v"(a.raw), "v"(b.raw), "v"(hn::Set(i32, 0x00010001).raw));
+  } else if constexpr (HWY_TARGET == HWY_AVX3) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  } else {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  }
 #elif PUMICE_NEON
   const int8x16_t x = vreinterpretq_s8_s32(a.raw), y = vreinterpretq_s8_s32(b.raw);
   if constexpr (!dot) {
@@ -62,6 +66,7 @@ HWY_NOINLINE void multiply_int8_tile(const Int8Product& job, Index row, Index co
   const std::uint8_t* a = job.a + row * depth;
   const auto* b = reinterpret_cast<const std::int32_t*>(job.b + column * depth);
 
+  request_tile(job.upcoming, row, rows, column);
   IntVec sums[rows * panel_vectors];
   HWY_UNROLL(24)
   for (int i = 0; i < rows * panel_vectors; ++i) sums[i] = hn::Zero(i32);

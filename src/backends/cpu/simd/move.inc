@@ -1,5 +1,11 @@
 // Loops that convert or rearrange.
 
+void request(const std::byte* start, Index row_bytes, Index rows, Index bytes) {
+  for (Index r = 0; r < rows; ++r) {
+    for (Index byte = 0; byte < bytes; byte += 64) __builtin_prefetch(start + r * row_bytes + byte, 0, 2);
+  }
+}
+
 void widen(const void* x, DType dtype, float* out, Index size) {
   with_floats(x, dtype, [=](auto* typed) PUMICE_LAMBDA {
     for_each_vector(size, [=](Index i, auto count) PUMICE_LAMBDA { store(load(typed + i, count), out + i, count); });

@@ -5,6 +5,16 @@ enum class Source { floats, halves, listed };
 /// How far ahead packed f16 weights are requested, in elements. They stream from main memory.
 constexpr Index weight_lookahead = 512;
 
+HWY_INLINE void request_tile(const std::array<Upcoming, 2>& upcoming, Index row, int rows, Index column) {
+  for (const Upcoming& matrix : upcoming) {
+    if (!matrix.data) continue;
+    for (int r = 0; r < rows; ++r) {
+      HWY_UNROLL(4)
+      for (Index c = 0; c < panel; c += 16) hwy::Prefetch(matrix.data + (row + r) * matrix.row + column + c);
+    }
+  }
+}
+
 template <int rows, int vectors, Source source>
 HWY_NOINLINE void multiply_tile(const Product& job, Index row, Index column) {
   using T = std::conditional_t<source == Source::halves, Half, float>;
@@ -13,6 +23,7 @@ HWY_NOINLINE void multiply_tile(const Product& job, Index row, Index column) {
   const T* b = static_cast<const T*>(job.b) + column / panel * b_panel;
   float* c = job.c + row * c_row + column;
 
+  request_tile(job.upcoming, row, rows, column);
   Vec sums[rows * vectors];
   HWY_UNROLL(24)
   for (int i = 0; i < rows * vectors; ++i) {

@@ -51,6 +51,7 @@ constexpr Simd table(const char* name) {
           .quantize = quantize,
           .multiply_int8 = multiply_int8<dot>,
           .int8_saturates = is_x86 && !dot,
+          .request = request,
           .widen = widen,
           .narrow = narrow,
           .transpose = transpose,

@@ -3,6 +3,7 @@
 // The inner loops, which alone are compiled for each instruction set. They know nothing of views or threads.
 // None reads or writes past the counts it is given, unless it says that it works on whole vectors.
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -18,6 +19,13 @@ inline constexpr Index tile_rows = 6;
 /// Every `Simd::lanes` divides this.
 inline constexpr Index max_lanes = 16;
 
+/// A matrix shaped like a product's result that its epilogue will touch. Each tile requests its part from memory
+/// as it starts, and so hides the wait.
+struct Upcoming {
+  const float* data = nullptr;
+  Index row = 0;
+};
+
 /// c [rows, columns] = a [rows, depth] b [depth, columns], on whole vectors of columns. Strides count elements.
 /// Each sum is taken in order of depth, so no result depends on how a product is cut up.
 struct Product {
@@ -32,6 +40,7 @@ struct Product {
   float* c = nullptr;
   Index c_row = 0;
   bool accumulate = false;
+  std::array<Upcoming, 2> upcoming = {};
 };
 
 /// An activation row x is stored as bytes q, with x = scale (q - zero).
@@ -50,6 +59,7 @@ struct Int8Product {
   const std::int32_t* b_sums = nullptr;
   float* c = nullptr;
   Index c_row = 0;
+  std::array<Upcoming, 2> upcoming = {};
 };
 
 /// out = activation(scale * sums + biases) + residual, over [rows, columns]. `out` may be `sums`.
@@ -119,6 +129,8 @@ struct Simd {
   /// Whether two products are added in 16 bits, so that weights 2k and 2k + 1 must sum to at most 128 in size.
   bool int8_saturates;
 
+  /// Asks memory for `rows` stretches of `bytes`, without waiting. The addresses need not be valid.
+  void (*request)(const std::byte* start, Index row_bytes, Index rows, Index bytes);
   void (*widen)(const void* x, DType dtype, float* out, Index count);
   void (*narrow)(const float* x, void* out, DType dtype, Index count);
   /// out [columns, rows] from x [rows, columns]
