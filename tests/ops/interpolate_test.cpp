@@ -3,7 +3,6 @@
 #include <map>
 #include <numeric>
 
-#include <pumice/backend.h>
 #include <pumice/safetensors.h>
 
 #include "ops/interpolation_taps.h"
@@ -127,10 +126,6 @@ TEST(InterpolationTaps, PickAsPyTorchDoesForAllLengthsBelow200) {
 }
 
 TEST_P(Interpolate, ANanSpoilsOnlyItsNeighbours) {
-  Graph probe;
-  if (!device().backend().supports(interpolate1d(probe.input("x", DType::f32, {2}), 3).node())) {
-    GTEST_SKIP() << "this backend multiplies by a matrix";
-  }
   std::vector<float> x = ramp(100);
   x[50] = NAN;
   const std::vector<float> y = result_of(of(x, 200, half_pixel)).to_vector<float>();
