@@ -17,6 +17,8 @@ if(TARGET pumice_florence2)
   add_suite(florence2 LIBRARIES pumice::florence2)
 endif()
 add_suite(gemm)
+add_suite(kernels)
+add_suite(usleep LIBRARIES pumice_usleep)
 
 list(JOIN suites ", " suites)
 set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_BENCH_SUITES="${suites}")
