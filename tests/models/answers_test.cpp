@@ -38,6 +38,7 @@ Result read_written(Task task, std::string_view written, Size size = {1000, 1000
 template <class Shapes>
 std::vector<std::string> labels_of(const Shapes& shapes) {
   std::vector<std::string> labels;
+  labels.reserve(shapes.size());
   for (const auto& shape : shapes) labels.push_back(shape.label);
   return labels;
 }

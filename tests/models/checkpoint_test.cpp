@@ -218,8 +218,7 @@ void expect_adapter(const std::string& name, const std::string& checkpoint, cons
 }
 
 TEST(Lora, GivesPeftsAnswers) {
-  for (const std::string name : {"plain", "rslora", "head"})
-    expect_adapter(name, miniature, data_folder + "lora/" + name);
+  for (const char* name : {"plain", "rslora", "head"}) expect_adapter(name, miniature, data_folder + "lora/" + name);
 }
 
 TEST(Lora, FitsEitherLayoutFromEither) {
