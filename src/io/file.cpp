@@ -36,6 +36,24 @@ std::string temporary_beside(const std::string& path) {
   return fmt::format("{}.pumice-{:08x}{:08x}.tmp", path.substr(0, path.rfind('/') + 1), random(), random());
 }
 
+/// Writes a file that has no name until it is whole, so that a killed process leaves nothing behind.
+/// False when that cannot be done: `path` exists, the file system has no such files, or writing failed.
+bool write_new_file([[maybe_unused]] const std::string& path,
+                    [[maybe_unused]] const std::vector<std::string_view>& pieces) {
+#ifdef O_TMPFILE
+  try {
+    File file(path.substr(0, path.rfind('/') + 1) + ".", O_WRONLY | O_TMPFILE);
+    for (const std::string_view piece : pieces) file.write(piece);
+    const std::string unnamed = fmt::format("/proc/self/fd/{}", file.descriptor());
+    return ::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  } catch (const Error&) {
+    return false;
+  }
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 File::File(std::string path, int flags)
@@ -127,6 +145,7 @@ std::string read_file(const std::string& path, std::size_t limit) {
 }
 
 void write_file(const std::string& path, const std::vector<std::string_view>& pieces) {
+  if (file_mode(path) == 0 && write_new_file(path, pieces)) return;
   // A device or a pipe, such as /dev/stdout, must not be replaced.
   const bool in_place = file_mode(path) != 0 && !is_file(path);
   const std::string target = in_place ? path : temporary_beside(path);

@@ -65,7 +65,7 @@ class PUMICE_API MappedFile {
 
 PUMICE_API std::string read_file(const std::string& path, std::size_t limit);
 
-/// Writes `pieces` under a hidden name beside `path`, then renames that, so no reader sees a part of it.
+/// Writes `pieces` as one file, which takes its name only when it is whole.
 PUMICE_API void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
 
 /// These follow symbolic links.

@@ -4,11 +4,12 @@
 #include "io/file.h"
 #include "io/image/codecs.h"
 #include "io/image/orientation.h"
+#include "io/image/signature.h"
 
 namespace pumice {
 namespace {
 
-constexpr std::size_t signature_bytes = 12;
+constexpr std::size_t signature_bytes = 18;
 constexpr std::size_t max_image_file_bytes = std::size_t{4} << 30;
 
 using ImageDecoder = io::DecodedImage (*)(std::string_view, const ImageOptions&);
@@ -21,7 +22,7 @@ ImageDecoder decoder_for(std::string_view start) {
   if (has_at(0, "\xFF\xD8\xFF")) return io::decode_jpeg;
   if (has_at(0, "\x89PNG")) return io::decode_png;
   if (has_at(0, "RIFF") && has_at(8, "WEBP")) return io::decode_webp;
-  if (has_at(0, "BM")) return io::decode_bmp;
+  if (has_at(0, "BM") && has_at(15, "\0\0\0"sv)) return io::decode_bmp;  // text may start with "BM" too
   for (const std::string_view tiff : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (has_at(0, tiff)) return io::decode_tiff;
   }
@@ -55,6 +56,16 @@ Image io::allocate_image(std::int64_t width, std::int64_t height, const ImageOpt
          max_image_side);
   }
   return {static_cast<int>(width), static_cast<int>(height)};
+}
+
+bool io::has_image_signature(const std::string& path) {
+  try {
+    std::string start;
+    File::for_reading(path).read_up_to(start, signature_bytes);
+    return decoder_for(start) != nullptr;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 Image decode_image(const void* data, std::size_t bytes, const ImageOptions& options) {
