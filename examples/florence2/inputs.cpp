@@ -1,0 +1,148 @@
+#include "florence2/inputs.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "io/file.h"
+#include "io/image/signature.h"
+
+namespace pumice::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// By its name, so that a damaged or unsupported image is reported; else by its first bytes.
+bool looks_like_image(const fs::directory_entry& entry) {
+  static const std::set<std::string> images = {".jpg",  ".jpeg", ".png",  ".webp", ".bmp",  ".tif",
+                                               ".tiff", ".gif",  ".heic", ".heif", ".avif", ".jxl"};
+  std::string extension = entry.path().extension().string();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::error_code ignored;
+  if (entry.is_other(ignored)) return false;  // opening a pipe would wait for ever
+  return images.contains(extension) || (extension != ".txt" && io::has_image_signature(entry.path()));
+}
+
+class InputLister {
+ public:
+  explicit InputLister(const Options& options) : options_(options) {}
+
+  void add_argument(const std::string& path) {
+    if (!io::is_folder(path)) return add({path}, fs::path(path).filename());
+    if (is_draw_folder(path)) throw UsageError("--draw needs a folder other than the one that holds the images");
+    const std::size_t before = inputs_.size();
+    visited_.clear();
+    add_folder(path, {});
+    if (inputs_.size() > before) return;
+    const char* const hint = options_.recursive ? "" : " (--recursive looks in subfolders too)";
+    add({.path = path, .error = fmt::format("{}: the folder holds no images{}", path, hint)}, {});
+  }
+
+  std::vector<Input> finish() {
+    if (options_.sidecar) name_sidecars();
+    if (!options_.draw_folder.empty()) name_pictures();
+    std::vector<Input> shard;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (i % options_.shard.count == options_.shard.index) shard.push_back(std::move(inputs_[i]));
+    }
+    return shard;
+  }
+
+ private:
+  void add(Input input, const fs::path& relative) {
+    inputs_.push_back(std::move(input));
+    relative_paths_.push_back(relative);
+  }
+
+  bool is_draw_folder(const fs::path& folder) const {
+    std::error_code ignored;
+    return !options_.draw_folder.empty() && fs::equivalent(folder, options_.draw_folder, ignored);
+  }
+
+  /// One spelling for each place in a folder, whether or not a file is there.
+  std::string place_of(const fs::path& path) {
+    const auto [folder, is_new] = real_folders_.try_emplace(path.parent_path());
+    std::error_code ignored;
+    if (is_new) folder->second = fs::weakly_canonical(fs::current_path() / path.parent_path(), ignored);
+    return folder->second / path.filename();
+  }
+
+  void add_folder(const fs::path& folder, const fs::path& relative) {
+    std::error_code error;
+    if (!visited_.insert(fs::canonical(folder, error)).second) return;  // a link back up the tree
+    std::vector<std::pair<std::string, bool>> names;                    // true for a subfolder
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      std::string name = entry->path().filename();
+      std::error_code ignored;
+      const bool is_subfolder = entry->is_directory(ignored);
+      if (name.starts_with('.')) continue;
+      if (is_subfolder ? options_.recursive && !is_draw_folder(entry->path()) : looks_like_image(*entry)) {
+        names.emplace_back(std::move(name), is_subfolder);
+      }
+    }
+    if (error) {
+      add({.path = folder, .error = fmt::format("{}: cannot list the folder: {}", folder.string(), error.message())},
+          {});
+    }
+    std::sort(names.begin(), names.end());
+    for (const auto& [name, is_subfolder] : names) {
+      if (is_subfolder) {
+        add_folder(folder / name, relative / name);
+      } else {
+        add({folder / name}, relative / name);
+      }
+    }
+  }
+
+  void name_sidecars() {
+    std::map<std::string, std::string> owners;
+    for (Input& input : inputs_) {
+      if (!input.error.empty() || !io::is_file(input.path)) continue;
+      const std::string sidecar = fs::path(input.path).replace_extension(".txt");
+      const std::string& owner = owners.try_emplace(place_of(sidecar), input.path).first->second;
+      if (sidecar == input.path) {
+        input.error = fmt::format("{}: its sidecar would replace it; rename it", input.path);
+      } else if (place_of(owner) != place_of(input.path)) {
+        input.error = fmt::format("{}: its sidecar {} belongs to {}; rename one of them", input.path, sidecar, owner);
+      } else {
+        input.sidecar = sidecar;
+      }
+    }
+  }
+
+  /// photo.png; or photo-2.png and so on when that is an input or another image's picture.
+  void name_pictures() {
+    std::set<std::string> taken;
+    for (const Input& input : inputs_) {
+      std::error_code ignored;
+      taken.insert({place_of(input.path), fs::canonical(input.path, ignored)});
+    }
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].error.empty()) continue;
+      const std::string stem = (fs::path(options_.draw_folder) / relative_paths_[i]).replace_extension();
+      std::string& picture = inputs_[i].picture = stem + ".png";
+      for (int copy = 2; !taken.insert(place_of(picture)).second; ++copy)
+        picture = fmt::format("{}-{}.png", stem, copy);
+    }
+  }
+
+  const Options& options_;
+  std::vector<Input> inputs_;
+  std::vector<std::string> relative_paths_;  ///< Each input's, from the argument that led to it.
+  std::set<std::string> visited_;
+  std::map<std::string, fs::path> real_folders_;
+};
+
+}  // namespace
+
+std::vector<Input> list_inputs(const Options& options) {
+  InputLister lister(options);
+  for (const std::string& path : options.inputs) lister.add_argument(path);
+  return lister.finish();
+}
+
+}  // namespace pumice::cli

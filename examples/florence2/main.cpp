@@ -1,0 +1,130 @@
+// pumice-florence2: Florence-2 on images and folders. docs/cli.md describes it.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <optional>
+
+#include "common/terminal.h"
+#include "core/check.h"
+#include "florence2/checkpoint.h"
+#include "florence2/format.h"
+#include "florence2/journal.h"
+#include "florence2/pipeline.h"
+#include "florence2/progress.h"
+
+namespace pumice::cli {
+namespace {
+
+constexpr const char* program = "pumice-florence2";
+
+/// The work that an earlier run has not left on disk. No answers and no error means that none is left.
+Job remaining_work(const Input& input, const Options& options, const Journal* journal) {
+  Job job{input};
+  const bool sidecar_is_done = !options.overwrite && io::is_file(job.sidecar);
+  if (sidecar_is_done) job.sidecar.clear();
+  const bool needs_every_answer =
+      (options.sidecar ? !sidecar_is_done : journal == nullptr) || (!job.picture.empty() && !io::is_file(job.picture));
+  const auto is_open = [&](const Question& question) {
+    return journal != nullptr && !journal->holds(job.path, question);
+  };
+  // A picture shows all the answers, so one new answer needs the others again.
+  const bool redraws = !job.picture.empty() && std::any_of(options.questions.begin(), options.questions.end(), is_open);
+  for (const Question& question : options.questions) {
+    if (needs_every_answer || redraws || is_open(question)) job.answers.push_back({&question});
+  }
+  return job;
+}
+
+/// Sends each finished job to the journal and the terminal.
+class Reporter {
+ public:
+  Reporter(const Options& options, Journal* journal, std::size_t total)
+      : options_(options), journal_(journal), bar_("images", static_cast<double>(total)) {
+    bar_.show(0);
+  }
+
+  void report(const Job& job) {
+    if (journal_ != nullptr) journal_->append(job);
+    if (job.failed()) {
+      bar_.clear();
+      note(fmt::format("{}: {}", program, printable(job.error)));
+      ++failed_;
+    }
+    if (const std::string text = printed_text(job); !text.empty()) {
+      bar_.clear();
+      if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+        fail(ErrorKind::invalid_file, "cannot write to standard output");
+      }
+    }
+    bar_.show(static_cast<double>(++reported_));
+  }
+
+  std::size_t failed() const { return failed_; }
+
+ private:
+  std::string printed_text(const Job& job) const {
+    if (!options_.json) return job.failed() || options_.sidecar || journal_ != nullptr ? "" : readable_text(job);
+    if (job.failed()) return json_error_line(job);
+    std::string lines;
+    for (const Answer& answer : job.answers) lines += json_line(job, answer);
+    return lines;
+  }
+
+  const Options& options_;
+  Journal* journal_;
+  ProgressBar bar_;
+  std::size_t reported_ = 0;
+  std::size_t failed_ = 0;
+};
+
+/// Returns how many failed.
+std::size_t do_jobs(const Options& options, Journal* journal, std::vector<Job> jobs) {
+  // With nothing to look at, there is no reason to download or load a model.
+  if (std::all_of(jobs.begin(), jobs.end(), [](const Job& job) { return job.failed(); })) {
+    Reporter reporter(options, journal, jobs.size());
+    for (const Job& job : jobs) reporter.report(job);
+    return reporter.failed();
+  }
+  const Device device = open_device(options.device);
+  const florence2::Model model(checkpoint_folder(options.model), device, options.model_options);
+  std::size_t failed = 0;
+  {
+    Reporter reporter(options, journal, jobs.size());
+    run_jobs(model, options, std::move(jobs), [&](const Job& job) { reporter.report(job); });
+    failed = reporter.failed();
+  }
+  finish_profile(options.device, device);
+  return failed;
+}
+
+int run(const Options& options) {
+  const auto start = std::chrono::steady_clock::now();
+  const std::vector<Input> inputs = list_inputs(options);
+  const auto journal = options.output.empty() ? nullptr : std::make_unique<Journal>(options);
+  if (!options.draw_folder.empty()) io::make_parent_folders(options.draw_folder + "/");
+  std::vector<Job> jobs;
+  for (const Input& input : inputs) {
+    Job job = remaining_work(input, options, journal.get());
+    if (job.failed() || !job.answers.empty()) jobs.push_back(std::move(job));
+  }
+  const std::size_t attempted = jobs.size();
+  const std::size_t failed = do_jobs(options, journal.get(), std::move(jobs));
+  if (inputs.size() != 1 || attempted == 0) {
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    note(fmt::format("{} done, {} failed, {} done before; {:.1f} s, {:.1f} images/s", attempted - failed, failed,
+                     inputs.size() - attempted, seconds, static_cast<double>(attempted - failed) / seconds));
+  }
+  return failed == 0 ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace pumice::cli
+
+int main(int argc, char** argv) {
+  namespace cli = pumice::cli;
+  return cli::run_main(cli::program, [&] {
+    const std::optional<cli::Options> options = cli::parse_options(argc, argv);
+    return options ? cli::run(*options) : 0;
+  });
+}

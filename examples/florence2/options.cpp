@@ -1,0 +1,189 @@
+#include "florence2/options.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+
+namespace pumice::cli {
+namespace {
+
+constexpr const char* examples = R"(Tasks (a model card's tag, such as '<OD>', works too):
+  caption, detailed-caption, more-detailed-caption, ocr, ocr-regions, detect, dense-captions, proposals
+  with --text:    ground, segment, find
+  with --region:  segment-region, region-category, region-description, region-ocr
+
+Examples:
+  pumice-florence2 photo.jpg
+  pumice-florence2 --task caption --task detect --draw drawn photo.jpg
+  pumice-florence2 --task segment --text "the red car" --json photo.jpg
+  pumice-florence2 --score "a cat" --score "a dog" photo.jpg
+  pumice-florence2 --task detailed-caption --sidecar --recursive photos
+  pumice-florence2 --shard 0/4 --device vulkan:0 --output part0.jsonl photos)";
+
+/// The flags that `questions_from` combines.
+struct TaskFlags {
+  std::vector<std::string> tasks;
+  std::optional<std::string> text;
+  std::optional<florence2::Box> region;
+  florence2::Request common;
+};
+
+template <class Number, std::size_t Count>
+std::array<Number, Count> parse_numbers(std::string_view text, char separator, const char* form) {
+  std::array<Number, Count> numbers{};
+  for (std::size_t i = 0; i < Count; ++i) {
+    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+    const std::size_t length = i + 1 == Count ? text.size() : std::min(text.find(separator), text.size());
+    const auto [end, error] = std::from_chars(text.data(), text.data() + length, numbers[i]);
+    if (error != std::errc() || end != text.data() + length || !std::isfinite(static_cast<double>(numbers[i]))) {
+      throw UsageError(fmt::format("expected {}", form));
+    }
+    text.remove_prefix(std::min(length + 1, text.size()));
+  }
+  return numbers;
+}
+
+int parse_count(const std::string& text, int least) {
+  const int count = parse_numbers<int, 1>(text, ' ', "a whole number")[0];
+  if (count < least) throw UsageError(fmt::format("expected at least {}", least));
+  return count;
+}
+
+florence2::Box parse_region(const std::string& text) {
+  const auto [x1, y1, x2, y2] = parse_numbers<float, 4>(text, ',', "X1,Y1,X2,Y2 in pixels");
+  return {x1, y1, x2, y2};
+}
+
+florence2::Size parse_size(const std::string& text) {
+  const auto [width, height] = parse_numbers<int, 2>(text, 'x', "WxH, such as 768x768");
+  if (width < 1 || height < 1) throw UsageError("each side must be at least 1");
+  return {width, height};
+}
+
+Shard parse_shard(const std::string& text) {
+  const auto [index, count] = parse_numbers<std::size_t, 2>(text, '/', "I/N, such as 0/4");
+  if (index >= count) throw UsageError("I counts from 0, and must be less than N");
+  return {index, count};
+}
+
+std::int64_t parse_megapixels(const std::string& text) {
+  const double megapixels = parse_numbers<double, 1>(text, ' ', "a number")[0];
+  if (megapixels <= 0 || megapixels > 1e6) throw UsageError("expected more than 0 and at most 1000000");
+  return std::llround(megapixels * 1e6);
+}
+
+void add_model_flags(CommandLine& line, Options& options) {
+  line.section("Model");
+  line.option("--model", "DIR|ID[@REV]", options.model, "A checkpoint folder or a hub name; default " + options.model);
+  line.option("--lora", "DIR", options.model_options.lora, "A PEFT adapter to merge");
+  const auto take_size = [&](const std::string& text) { options.model_options.image_size = parse_size(text); };
+  line.option("--size", "WxH", take_size, "The model's input size; default the checkpoint's");
+  line.option("--batch", "N", options.batch, 1, 65536, "Images at once; default chosen for the device");
+}
+
+void add_task_flags(CommandLine& line, TaskFlags& flags, Options& options) {
+  using Value = const std::string&;
+  const auto take_text = [&](Value text) { flags.text = text; };
+  const auto take_region = [&](Value text) { flags.region = parse_region(text); };
+  const auto take_prompt = [&](Value text) { flags.common.prompt = text; };
+  const auto take_beams = [&](Value text) { flags.common.beams = parse_count(text, 1); };
+  const auto take_limit = [&](Value text) { flags.common.max_tokens = parse_count(text, 1); };
+  const auto take_ban = [&](Value text) { flags.common.no_repeat = parse_count(text, 0); };
+  line.section("Task");
+  line.repeated("--task", "NAME", flags.tasks, "What to do, from the list below; repeatable; default caption");
+  line.option("--text", "TEXT", take_text, "The text of a task that takes one");
+  line.option("--region", "X1,Y1,X2,Y2", take_region, "The region of a task that takes one, in pixels");
+  line.option("--prompt", "TEXT", take_prompt, "A free-form prompt; --task then says only how to read the answer");
+  line.repeated("--score", "TEXT", options.candidates, "Score this answer instead of generating one; repeatable");
+  line.option("--beams", "N", take_beams, "1 is greedy; default the checkpoint's");
+  line.option("--max-tokens", "N", take_limit, "The longest answer; default 1024");
+  line.option("--no-repeat", "N", take_ban, "Ban repeats of N tokens, or none with 0; default the checkpoint's");
+}
+
+void add_file_flags(CommandLine& line, Options& options) {
+  const auto take_shard = [&](const std::string& text) { options.shard = parse_shard(text); };
+  const auto take_limit = [&](const std::string& text) { options.image_options.max_pixels = parse_megapixels(text); };
+  line.arguments("IMAGE|FOLDER...", options.inputs, "JPEG, PNG, WebP, BMP or TIFF files, or folders of them");
+  line.section("Input");
+  line.flag("--recursive", options.recursive, "Look in subfolders too");
+  line.option("--shard", "I/N", take_shard, "Do only part I of N, counted from 0");
+  line.option("--max-megapixels", "N", take_limit, "Refuse a larger image; default 200");
+  line.section("Output");
+  line.flag("--json", options.json, "Print JSON Lines instead of readable text");
+  line.option("--output", "FILE", options.output, "Append JSON Lines there, skipping what it already holds");
+  line.flag("--sidecar", options.sidecar, "Write photo.txt beside photo.jpg, skipping those that exist");
+  line.flag("--overwrite", options.overwrite, "Redo the sidecars that exist");
+  line.option("--draw", "DIR", options.draw_folder, "Write annotated PNGs there");
+  line.option("--font", "FILE", options.font, "The font for --draw; default one of the system's");
+}
+
+Question question_for(const std::string& name, const TaskFlags& flags) {
+  const std::optional<florence2::Task> task = florence2::find_task(name);
+  if (!task) {
+    throw UsageError(fmt::format("unknown task '{}'. A fine-tune's own goes in --prompt; the built-in ones are {}",
+                                 name, join(florence2::all_tasks(), florence2::task_name)));
+  }
+  Question question{flags.common, florence2::task_name(*task), florence2::task_tag(*task)};
+  question.request.task = *task;
+  const florence2::TaskInput input = flags.common.prompt ? florence2::TaskInput::none : florence2::task_input(*task);
+  if (input == florence2::TaskInput::text) {
+    question.input = question.request.text = flags.text.value_or("");
+    if (question.input.find_first_not_of(" \t\r\n") == std::string::npos) {
+      throw UsageError(fmt::format("the task '{}' needs --text", question.name));
+    }
+  } else if (input == florence2::TaskInput::region) {
+    if (!flags.region) throw UsageError(fmt::format("the task '{}' needs --region", question.name));
+    question.request.region = flags.region;
+    const auto [x1, y1, x2, y2] = *flags.region;
+    question.input = fmt::format("{},{},{},{}", x1, y1, x2, y2);
+  }
+  return question;
+}
+
+std::vector<Question> questions_from(const TaskFlags& flags) {
+  std::vector<Question> questions;
+  const auto any = [&](const auto& holds) { return std::any_of(questions.begin(), questions.end(), holds); };
+  for (const std::string& name : flags.tasks) {
+    Question question = question_for(name, flags);
+    if (!any([&](const Question& other) { return other.tag == question.tag; }))
+      questions.push_back(std::move(question));
+  }
+  if (questions.empty() && flags.common.prompt) questions.push_back({flags.common, "answer", *flags.common.prompt});
+  if (questions.empty()) questions.push_back(question_for("caption", flags));
+  if (flags.text && !any([](const Question& question) { return !question.request.text.empty(); })) {
+    throw UsageError("--text is for the tasks ground, segment and find, without --prompt");
+  }
+  if (flags.region && !any([](const Question& question) { return question.request.region.has_value(); })) {
+    throw UsageError("--region is for segment-region and the region-* tasks, without --prompt");
+  }
+  return questions;
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(int argc, char** argv) {
+  Options options;
+  TaskFlags task_flags;
+  CommandLine line("pumice-florence2", "Captions, detects, segments and reads images with Florence-2.", examples);
+  add_model_flags(line, options);
+  add_task_flags(line, task_flags, options);
+  add_file_flags(line, options);
+  add_device_flags(line, options.device);
+  if (!line.parse(argc, argv)) return std::nullopt;
+  if (options.device.list_devices) {
+    print_devices();
+    return std::nullopt;
+  }
+  options.questions = questions_from(task_flags);
+  options.model_options.precision = options.device.precision;
+  if (options.inputs.empty()) throw UsageError("name at least one image or folder");
+  if (options.overwrite && !options.sidecar) throw UsageError("--overwrite is for --sidecar");
+  return options;
+}
+
+}  // namespace pumice::cli
