@@ -83,7 +83,7 @@ TensorType instance_norm_type(const Values& inputs, const Attributes& /*attribut
 
 Value normalized_in_groups(const Values& inputs, std::int64_t groups, double epsilon) {
   const Value& x = inputs[0];
-  const Value y = reshape(layer_norm(reshape(x, {x.dim(0), groups, -1}), {.epsilon = epsilon}), x.shape());
+  Value y = reshape(layer_norm(reshape(x, {x.dim(0), groups, -1}), {.epsilon = epsilon}), x.shape());
   if (inputs.size() == 1) return y;
   const Value scaled = y * along_axis(inputs[1], 1, x.rank());
   return scaled + along_axis(inputs[2], 1, x.rank());

@@ -53,7 +53,7 @@ ReducedRows rows_to_reduce(const char* op, const Value& x, const Axes& axes, boo
   shape.push_back(length);
   std::vector<int> order(x.rank());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](int axis) { return !reduced[axis]; });
+  std::stable_partition(order.begin(), order.end(), [&](int axis) { return !reduced[axis]; });
   return {reshape(transpose(x, order), shape), result};
 }
 

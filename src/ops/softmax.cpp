@@ -101,7 +101,7 @@ Value target_rows(const Value& logits, const Value& targets) {
                "{}: for logits {}, targets must be floats of that shape or i32 or i64 classes {}, but are {}",
                cross_entropy_name, describe(logits), to_string(rows), describe(targets));
   if (dense) return reshape(targets, {-1, logits.dim(-1)});
-  const Value classes = reshape(targets, {-1});
+  Value classes = reshape(targets, {-1});
   if (classes.dtype() == DType::i32) return classes;
   return cast(clamp(classes, lowest_of(DType::i32), highest_of(DType::i32)), DType::i32);
 }
