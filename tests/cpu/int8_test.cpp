@@ -7,8 +7,8 @@ namespace {
 
 constexpr CompileOptions as_int8 = {.precision = Precision::int8};
 
-// Normal values span about 7 deviations in 255 steps, so each operand is off by 7 / 255 / sqrt(12) = 0.8%, and weights
-// by 1.1% where pairs of them are limited. Those add in quadrature to 1.4%.
+// Normal values span about 7 deviations in 255 steps, so each operand is off by 7 / 255 / sqrt(12) = 0.8%, and
+// activations by 1.1% where they have only 180 steps. Those add in quadrature to 1.4%.
 TEST(CpuInt8, ErrorIsThatOfRoundingToBytes) {
   NoiseGraph g;
   for (const Index rows : {1, 2, 3, 5, 7, 29}) {
@@ -26,8 +26,7 @@ TEST(CpuInt8, LargestBytesDoNotSaturate) {
   std::fill_n(weights.begin(), 128, -3.0F);
   g.output(linear(g.input(Tensor({1, 128}, std::vector<float>(128, 2))), g.weight(Tensor({2, 128}, weights))));
   for (const Simd& simd : supported_simd()) {
-    // 63.5 steps round to 64.
-    EXPECT_LT(relative_error(g.run(open_target(simd), as_int8).at("output0"), Tensor({2}, {-768, 128})), 0.008)
+    EXPECT_LT(relative_error(g.run(open_target(simd), as_int8).at("output0"), Tensor({2}, {-768, 128})), 1e-6)
         << simd.name;
   }
 }

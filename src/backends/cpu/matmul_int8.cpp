@@ -14,15 +14,15 @@ constexpr Index least_int8_depth = 32, most_int8_depth = 65536;
 constexpr Index int8_strip_rows = 12;
 
 /// The size of one integer step for a channel's weights, or NaN if any is not finite.
-float weight_step(const std::vector<float>& weights, bool saturates) {
+float weight_step(const std::vector<float>& weights, int pair_limit) {
   float largest = 0, largest_pair = 0, poison = 0;
   for (std::size_t k = 0; k < weights.size(); k += 2) {
     largest = std::max({largest, std::abs(weights[k]), std::abs(weights[k + 1])});
     largest_pair = std::max(largest_pair, std::abs(weights[k] + weights[k + 1]));
     poison += (weights[k] + weights[k + 1]) * 0;
   }
-  // Rounding adds at most 1 to a pair of 127, and 255 * 128 fits in 16 bits.
-  return std::max({largest, saturates ? largest_pair : 0, 1e-30F}) / 127 + poison;
+  // Rounding adds at most 1 to a pair.
+  return std::max({largest / 127, largest_pair / static_cast<float>(pair_limit - 1), 1e-30F}) + poison;
 }
 
 class Int8MatmulStep final : public Step {
@@ -37,7 +37,7 @@ class Int8MatmulStep final : public Step {
     weights_ = layout.reserve<std::int8_t>(columns * depth_);
     weight_scales_ = layout.reserve<float>(columns);
     weight_sums_ = layout.reserve<std::int32_t>(columns);
-    const std::string form = "int8 panels " + to_string({setup.simd.panel, setup.simd.int8_saturates});
+    const std::string form = "int8 panels " + to_string({setup.simd.panel, setup.simd.int8_pair_limit});
     packed_ = const_cast<std::byte*>(
         setup.constants.packed(kernel.b, form, layout.bytes(),
                                [&](const Pointer& source, std::byte* packed) { pack(setup, source, packed); }));
@@ -69,7 +69,7 @@ class Int8MatmulStep final : public Step {
       std::vector<float>& row = rows[thread];
       for (Index column = task * panel; column < std::min(columns, (task + 1) * panel); ++column) {
         setup.simd.widen((source + column * kernel_.b.stride(1)).data, source.dtype, row.data(), count);
-        const float step = weight_step(row, setup.simd.int8_saturates);
+        const float step = weight_step(row, setup.simd.int8_pair_limit);
         weight_scales_.in(packed)[column] = step;
         if (std::isnan(step)) continue;
         for (float& weight : row) weight /= step;

@@ -3,6 +3,14 @@
 // Arm multiplies signed bytes by signed bytes, and x86 unsigned by signed.
 using Activation = std::conditional_t<PUMICE_NEON, std::int8_t, std::uint8_t>;
 
+// Without VNNI, x86 adds two products in 16 bits, and saturates. It cannot if activations and sums of two weights both
+// stay within the root of 2^15. That costs activations half a bit, and weights of a usual spread nothing.
+template <bool dot>
+constexpr bool saturates = is_x86 && !dot;
+constexpr int saturation_limit = 181;
+
+/// A row's range is cut into `steps`. Rounding may take the largest value one step further, if a byte holds that.
+template <int steps>
 RowScale quantize(const float* x, Index size, std::uint8_t* out) {
   Vec low = hn::Zero(f32), high = low, poison = low;
   for_each_vector(size, [&](Index i, auto count) PUMICE_LAMBDA {
@@ -12,16 +20,16 @@ RowScale quantize(const float* x, Index size, std::uint8_t* out) {
     poison = hn::Or(poison, hn::Sub(v, v));
   });
   const float below = max_of(hn::Neg(low));
-  const float scale = std::max(max_of(high) / 255 + below / 255, 1e-30F);
+  const float scale = std::max(max_of(high) / steps + below / steps, 1e-30F);
   if (std::isnan(sum_of(poison))) return {std::nanf(""), 0};
   const auto zero = static_cast<std::int32_t>(std::lrint(below / scale)) + std::numeric_limits<Activation>::min();
 
   const hn::Rebind<Activation, Tag> bytes;
   const Vec inverse = splat(1 / scale);
   for_each_vector(size, [&](Index i, auto count) PUMICE_LAMBDA {
-    const IntVec steps = hn::Add(hn::NearestInt(hn::Mul(load(x + i, count), inverse)), hn::Set(i32, zero));
+    const IntVec level = hn::Add(hn::NearestInt(hn::Mul(load(x + i, count), inverse)), hn::Set(i32, zero));
     Activation values[lanes];
-    hn::StoreU(hn::DemoteTo(bytes, steps), bytes, values);
+    hn::StoreU(hn::DemoteTo(bytes, level), bytes, values);
     std::memcpy(out + i, values, std::is_same_v<decltype(count), Whole> ? lanes : size - i);
   });
   return {scale, zero};

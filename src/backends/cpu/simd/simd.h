@@ -126,8 +126,8 @@ struct Simd {
 
   RowScale (*quantize)(const float* x, Index count, std::uint8_t* out);
   void (*multiply_int8)(const Int8Product&);
-  /// Whether two products are added in 16 bits, so that weights 2k and 2k + 1 must sum to at most 128 in size.
-  bool int8_saturates;
+  /// The most that weights 2k and 2k + 1 may add up to, either way from 0.
+  int int8_pair_limit;
 
   /// Asks memory for `rows` stretches of `bytes`, without waiting. The addresses need not be valid.
   void (*request)(const std::byte* start, Index row_bytes, Index rows, Index bytes);
