@@ -126,6 +126,17 @@ TEST_F(Hub, SendsTheTokenToTheEndpointAlone) {
   for (const HttpRequest& request : hub_.take_requests()) EXPECT_EQ(request.authorization, "Bearer from-variable");
 }
 
+TEST_F(Hub, AsksTheStorageForASizeThatTheRedirectLacks) {
+  hub_.set_handler([&](const HttpRequest& request) {
+    HttpReply reply = serve(request);
+    reply.headers.erase("X-Linked-Size");
+    return reply;
+  });
+  home_.write(partial_, "0123");
+  expect_whole_download();
+  EXPECT_EQ(storage_.take_requests().back().offset, 4U);
+}
+
 TEST_F(Hub, ResumesWhenTheConnectionBreaks) {
   storage_.set_handler([](const HttpRequest& request) {
     HttpReply reply = serve_weights(request);

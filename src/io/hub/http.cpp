@@ -129,8 +129,13 @@ bool HttpClient::is_at_endpoint(const std::string& url) const { return origin_of
 
 Response HttpClient::follow(const std::string& path, std::uint64_t offset, const Receiver* receive) {
   std::string url = endpoint_ + path;
+  std::map<std::string, std::string> from_hub;  // the storage behind a redirect does not repeat these
   for (int redirects = 0; redirects <= max_redirects; ++redirects) {
     Response response = request(url, offset, receive);
+    for (const char* name : {"x-repo-commit", "x-linked-etag"}) {
+      if (response.headers.contains(name)) from_hub.try_emplace(name, response.headers[name]);
+    }
+    response.headers.insert(from_hub.begin(), from_hub.end());
     char* next = nullptr;
     curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &next);
     if (next == nullptr) return response;

@@ -98,6 +98,7 @@ void blend_lines(const std::uint8_t* lines, std::size_t line_bytes, const std::v
 void transpose_pixels(const std::uint8_t* from, std::size_t rows, std::size_t columns, std::uint8_t* to) {
   for (std::size_t x = 0; x < columns; ++x) {
     // One four-byte move is faster than three bytes, and the next pixel overwrites the fourth.
+#pragma GCC unroll 8
     for (std::size_t y = 0; y + 1 < rows; ++y, to += 3) std::memcpy(to, from + 3 * (y * columns + x), 4);
     std::memcpy(to, from + 3 * ((rows - 1) * columns + x), 3);
     to += 3;
