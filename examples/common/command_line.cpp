@@ -14,6 +14,20 @@
 
 namespace pumice::cli {
 
+namespace {
+
+/// Adds the arguments to the usage line. CLI11 does not know of them.
+struct UsageWithArguments : CLI::Formatter {
+  std::string make_usage(const CLI::App* app, std::string) const override {
+    return fmt::format("Usage: {} [OPTIONS] {}\n  {}\n", app->get_name(), arguments, help);
+  }
+
+  std::string arguments;
+  std::string help;
+};
+
+}  // namespace
+
 struct CommandLine::Parser {
   Parser(const std::string& program, const std::string& description) : app(description, program) {}
 
@@ -119,8 +133,10 @@ void CommandLine::repeated(const std::string& name, const std::string& value_nam
 void CommandLine::arguments(const std::string& name, std::vector<std::string>& target, const std::string& help) {
   // Taken as leftovers, because CLI11 would split a positional such as "[a,b]" into two.
   parser_->app.allow_extras();
-  parser_->app.description(fmt::format("{}\n\nArguments, before or after the options:\n  {:<27} {}\n",
-                                       parser_->app.get_description(), name, help));
+  const auto formatter = std::make_shared<UsageWithArguments>();
+  formatter->arguments = name;
+  formatter->help = help;
+  parser_->app.formatter(formatter);
   parser_->app.final_callback([this, &target] {
     bool flags_ended = false;
     for (const std::string& word : parser_->app.remaining()) {

@@ -1,6 +1,5 @@
 #include "common/device_flags.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <fstream>
 #include <initializer_list>
@@ -67,11 +66,6 @@ void print_devices() {
 Device open_device(const DeviceFlags& flags) {
   Device device = Device::open(flags.device, flags.options);
   const DeviceInfo& info = device.info();
-  const Tier forced = flags.options.tier;
-  if (forced != Tier::automatic && std::find(info.tiers.begin(), info.tiers.end(), forced) == info.tiers.end()) {
-    throw Error(ErrorKind::unsupported,
-                fmt::format("{} lacks the Vulkan tier '{}'; see --list-devices", info.id, to_string(forced)));
-  }
   const Precision precision = flags.precision == Precision::automatic ? info.precision : flags.precision;
   const std::string tier = info.tiers.empty() ? "" : ", tier " + to_string(info.tier);
   note(fmt::format("device: {} ({}), {}{}", info.id, printable(info.description), to_string(precision), tier));

@@ -164,13 +164,24 @@ class Annotator {
  private:
   float thickness() const { return static_cast<float>(text_size_) / 6; }
 
+  /// A mask's highest point, since its bounding box may be mostly empty; else the top left corner.
+  Point anchor_of(const Mark& mark) const {
+    Point anchor{static_cast<float>(canvas_.width()), static_cast<float>(canvas_.height())};
+    for (const Ring& ring : mark.rings) {
+      for (const Point point : ring) {
+        // Of points that are about as high, this takes the leftmost.
+        const bool higher = point.y + point.x / 16 < anchor.y + anchor.x / 16;
+        if (mark.is_mask && higher) anchor = point;
+        if (!mark.is_mask) anchor = {std::min(point.x, anchor.x), std::min(point.y, anchor.y)};
+      }
+    }
+    return {std::clamp(anchor.x, 0.0F, static_cast<float>(canvas_.width())),
+            std::clamp(anchor.y, 0.0F, static_cast<float>(canvas_.height()))};
+  }
+
   /// Above the shape, or else as near below that as covers no other label, and always inside the image.
   Rectangle free_place(const Mark& mark, int width, int height) const {
-    Point corner{static_cast<float>(canvas_.width()), static_cast<float>(canvas_.height())};
-    for (const Ring& ring : mark.rings) {
-      for (const Point point : ring)
-        corner = {std::clamp(point.x, 0.0F, corner.x), std::clamp(point.y, 0.0F, corner.y)};
-    }
+    const Point corner = anchor_of(mark);
     const auto place_at = [&](int step) {
       const int left = std::min(static_cast<int>(corner.x - thickness() / 2), canvas_.width() - width);
       const int top = std::min(static_cast<int>(corner.y) + (step - 1) * height, canvas_.height() - height);
