@@ -1,0 +1,68 @@
+import json
+import shutil
+
+from harness import MINIATURE, CliTest, golden
+
+
+class Flags(CliTest):
+    def test_help_and_device_list_need_no_image(self) -> None:
+        self.assertIn("Examples:", self.florence2("--help")[0])
+        self.assertRegex(self.florence2("--list-devices")[0], r"(?m)^cpu ")
+
+    def test_a_wrong_command_line_exits_2(self) -> None:
+        self.assert_fails(2, "at least one image")
+        self.assert_fails(2, "--beams", "a.png", "--beams")
+        for message, flags in {
+            "unknown flag '--colour'": "--colour",
+            "unknown task 'dance'": "--task dance",
+            "'segment' needs --text": "--task segment",
+            "'region-ocr' needs --region": "--task region-ocr",
+            "--text is for": "--text cat",
+            "--region is for": "--region 1,2,3,4",
+            "X1,Y1,X2,Y2": "--task region-ocr --region 1,2,3",
+            "'1,2,3,nan'": "--task region-ocr --region 1,2,3,nan",
+            "counts from 0": "--shard 2/2",
+            "WxH": "--size 64",
+            "--beams '0'": "--beams 0",
+            "--batch '2x'": "--batch 2x",
+            "--max-tokens '-1'": "--max-tokens -1",
+            "--device 'gpu'": "--device gpu",
+            "auto, f32, f16, int8": "--precision f8",
+            "--overwrite is for": "--overwrite",
+        }.items():
+            with self.subTest(flags):
+                self.assert_fails(2, message, *flags.split(), "a.png")
+
+    def test_the_last_of_a_repeated_flag_wins(self) -> None:
+        (line,) = self.json("--max-tokens", "9", "--max-tokens=2", self.add("a.png"))
+        self.assertEqual((line["tokens"], line["truncated"]), ([2, 0, 2], True))
+
+    def test_arguments_may_look_like_flags_or_lists(self) -> None:
+        names = [self.add("[a,b]"), self.add("--json"), self.add("++")]
+        self.assertEqual(
+            [line["image"] for line in self.json(names[0], names[2], "--", names[1])], ["[a,b]", "++", "--json"]
+        )
+        (line,) = self.json("--score", "[x,y]", "--score=", "--score", "", "--score", "--json", names[0])
+        self.assertEqual([candidate["text"] for candidate in line["candidates"]], ["[x,y]", "", "", "--json"])
+
+    def test_a_failure_of_the_model_exits_1(self) -> None:
+        image = self.add("a.png")
+        self.assert_fails(1, "./absent: no such folder", "--model", "./absent", image)
+        self.assert_fails(1, "cannot reach the hub", "--model", "owner/model", image)
+        self.assert_fails(1, "no nv tier", "--tier", "nv", image)
+        self.assert_fails(1, "tokens", "--prompt", "x " * 3000, image)
+        shutil.copytree(MINIATURE, self.folder / "cut")
+        self.write("cut/model.safetensors", (MINIATURE / "model.safetensors").read_bytes()[:100000])
+        self.assert_fails(1, "truncated", "--model", "cut", image)
+
+    def test_a_hub_name_is_found_in_the_cache(self) -> None:
+        self.write(".hub/hub/models--owner--model/refs/v1", b"a" * 40)
+        shutil.copytree(MINIATURE, self.folder / ".hub/hub/models--owner--model/snapshots" / ("a" * 40))
+        (line,) = self.json("--model", "owner/model@v1", self.add("a.png"))
+        self.assertEqual(line["text"], golden("demo")["text"])
+
+    def test_profile_does_not_take_the_next_word(self) -> None:
+        image = self.add("a.png")
+        self.assertIn("matmul", self.florence2("--profile", image)[1])
+        self.florence2("--profile=trace.json", image)
+        self.assertTrue(json.loads(self.read("trace.json")))

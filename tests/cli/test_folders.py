@@ -1,0 +1,137 @@
+import contextlib
+import os
+import pty
+import shutil
+import signal
+import subprocess
+
+from harness import COMMAND, CliTest, golden, records
+
+
+class Folders(CliTest):
+    def test_batches_give_the_single_answers_in_order(self) -> None:
+        photos = self.add_photos(7)
+        for batch in ["1", "3"]:
+            self.assert_captions(self.json("--batch", batch, "photos"), photos)
+
+    def test_images_are_found_by_name_or_content(self) -> None:
+        found = [self.add(f"d/{name}", "empty") for name in ["A.JPG", "b.dat", "c", "sub/e.png"]]
+        self.add("d/.hidden.png")
+        self.write("d/notes.md", b"BMW and other notes, at some length")
+        os.mkfifo(self.folder / "d/pipe.png")
+        os.symlink("..", self.folder / "d/sub/loop")
+        self.assertEqual([line["image"] for line in self.json("d")], found[:3])
+        self.assertEqual([line["image"] for line in self.json("--recursive", "d/")], found)
+        (self.folder / "none").mkdir()
+        self.assert_fails(1, "none: the folder holds no images", "none")
+
+    def test_a_bad_file_is_named_and_the_rest_go_on(self) -> None:
+        photos = self.add_photos(4)
+        self.write("photos/001b.jpg", b"not a picture")
+        self.write("photos/002b.png", (self.folder / photos[0][0]).read_bytes()[:200])
+        out, err = self.florence2("--json", "--batch", "2", "photos", "absent.png", status=1)
+        lines = records(out)
+        self.assert_captions([line for line in lines if "error" not in line], photos)
+        self.assertEqual([i for i, line in enumerate(lines) if set(line) == {"image", "error"}], [2, 4, 6])
+        for message in ["001b.jpg: not an image", "002b.png: bad PNG", "absent.png: cannot open", "4 done, 3 failed"]:
+            self.assertIn(message, err)
+        self.assert_fails(1, "too large", "--max-megapixels", "0.001", photos[0][0])
+
+    def test_sidecars_are_kept_unless_overwritten(self) -> None:
+        photos = self.add_photos(2)
+        self.write("photos/000.txt", b"mine")
+        self.florence2("--sidecar", "photos")
+        self.assertEqual([self.read("photos/000.txt"), self.read("photos/001.txt")], ["mine", photos[1][1] + "\n"])
+        self.florence2("--sidecar", "--overwrite", "photos")
+        self.assertEqual(self.read("photos/000.txt"), photos[0][1] + "\n")
+        self.assertEqual(len(os.listdir(self.folder / "photos")), 4)
+
+    def test_a_sidecar_never_replaces_another_or_an_image(self) -> None:
+        names = [self.add("a.jpg", "empty"), self.add("a.png"), self.add("b.txt")]
+        err = self.florence2("--sidecar", "--overwrite", *names, status=1)[1]
+        self.assertIn("a.png: its sidecar a.txt belongs to a.jpg", err)
+        self.assertIn("b.txt: its sidecar would replace it", err)
+        self.assertEqual(self.read("a.txt"), golden("empty")["text"] + "\n")
+
+    def test_a_terminal_gets_a_progress_bar(self) -> None:
+        self.add_photos(3)
+        terminal, program_end = pty.openpty()
+        process = self.start("--batch", "1", "photos", stdout=subprocess.DEVNULL, stderr=program_end)
+        os.close(program_end)
+        shown = b""
+        with contextlib.suppress(OSError):  # how a terminal says that the program has gone
+            while piece := os.read(terminal, 4096):
+                shown += piece
+        os.close(terminal)
+        self.assertEqual(process.wait(), 0)
+        self.assertRegex(shown.decode(), r"\[#+ +\] 2/3 images, [\d.]+/s, \d+:\d\d left")
+
+
+class Resuming(CliTest):
+    def test_a_killed_run_loses_and_repeats_nothing(self) -> None:
+        photos = self.add_photos(9)
+        # Reading a pipe that nobody writes holds the run at that image, until it is killed.
+        os.mkfifo(self.folder / "last.png")
+        flags = ["--batch", "2", "--output", "out.jsonl", "--sidecar", "photos", "last.png"]
+        with self.start("--json", *flags, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            try:
+                assert process.stdout is not None
+                process.stdout.readline()
+                self.assert_fails(1, "another run of this command", *flags)
+            finally:
+                process.kill()
+        self.assertEqual(process.returncode, -signal.SIGKILL)
+        os.remove(self.folder / "last.png")
+        photos.append((self.add("last.png"), golden("demo")["text"]))
+        self.florence2(*flags)
+        self.assert_captions(records(self.read("out.jsonl")), photos)
+        self.assertEqual(
+            [self.read(name.replace(".png", ".txt")).strip() for name, _ in photos], [text for _, text in photos]
+        )
+        self.assertEqual(len(os.listdir(self.folder / "photos")), 18)
+
+    def test_a_line_cut_anywhere_is_done_again(self) -> None:
+        self.add_photos(2)
+        flags = ["--task", "caption", "--task", "ocr", "--output", "out.jsonl", "photos"]
+        self.florence2(*flags)
+        whole = self.read("out.jsonl")
+        line_end = whole.index("\n")
+        for length in [3, line_end - 1, line_end, line_end + 1, len(whole) - 40]:
+            self.write("out.jsonl", whole[:length].encode())
+            self.florence2(*flags)
+            self.assertEqual(self.read("out.jsonl"), whole, length)
+        self.assertIn(
+            "0 done, 0 failed, 2 done before", self.florence2(*flags[:-1], "./photos/", "--model", "absent")[1]
+        )
+
+    def test_only_new_questions_and_failed_images_are_tried_again(self) -> None:
+        names = [self.add(os.fsdecode(name)) for name in [b"\xe8.png", b"\xe9.png"]]
+        self.write("bad.png", b"")
+        flags = ["--output", "out.jsonl", "--task", "find", *names, "bad.png", "--text"]
+        for text, lines in [("red square", 3), ("red square", 3), ("blue triangle", 5)]:
+            self.florence2(*flags, text, status=1)
+            self.assertEqual(len(records(self.read("out.jsonl"))), lines)
+        self.add("bad.png")
+        self.florence2(*flags, "red square")
+        self.assertEqual([line["image"] for line in records(self.read("out.jsonl"))[5:]], ["bad.png"])
+
+    def test_another_kind_of_file_is_left_alone(self) -> None:
+        for text in ["notes", "notes\n", '{"a": 1}\n{"b": ']:
+            self.write("notes", text.encode())
+            self.assert_fails(1, "not JSON Lines", "--output", "notes", self.add("a.png"))
+            self.assertEqual(self.read("notes"), text)
+
+    def test_gnu_parallel_runs_the_shards(self) -> None:
+        if not shutil.which("parallel"):
+            self.skipTest("GNU parallel is not installed")
+        photos = self.add_photos(7)
+        environment = self.environment | {"PARALLEL_HOME": str(self.folder)}
+        for output in ["part{}.jsonl", "all.jsonl"]:
+            shards = [*COMMAND, "--shard", "{}/3", "--output", output, "photos", ":::", "0", "1", "2"]
+            subprocess.run(
+                ["parallel", "-q", "-j3", *shards], cwd=self.folder, env=environment, check=True, capture_output=True
+            )
+        for shard in range(3):
+            self.assert_captions(records(self.read(f"part{shard}.jsonl")), photos[shard::3])
+        self.assert_captions(sorted(records(self.read("all.jsonl")), key=lambda line: line["image"]), photos)
+        self.assertEqual(self.json("--shard", "8/9", "photos"), [])
