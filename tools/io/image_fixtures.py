@@ -102,7 +102,9 @@ def bmps() -> dict[str, bytes]:
         "runs_4": writers.bmp(WIDTH, HEIGHT, 4, 2, palette, writers.bmp_runs(indices, 4)),
         "555": writers.bmp(WIDTH, HEIGHT, 16, 0, b"", words),
         "565": writers.bmp(WIDTH, HEIGHT, 16, 3, struct.pack("<3I", 0xF800, 0x7E0, 0x1F), words),
-        "masked_32": writers.bmp(WIDTH, HEIGHT, 32, 3, struct.pack("<3I", 255 << 24, 255 << 16, 255 << 8), RGBA.tobytes()),
+        "masked_32": writers.bmp(
+            WIDTH, HEIGHT, 32, 3, struct.pack("<3I", 255 << 24, 255 << 16, 255 << 8), RGBA.tobytes()
+        ),
         "top_down": writers.bmp(WIDTH, -HEIGHT, 24, 0, b"", colours),
         "os2": writers.bmp_file(struct.pack("<I4H", 12, WIDTH, HEIGHT, 1, 24), colours),
     }

@@ -17,7 +17,18 @@ WORDS = (
     "ሰላም 😀 👨‍👩‍👧 🇳🇴 ❤️ 𝔘𝔫𝔦 3.14 2024 ١٢٣ ½ Ⅻ x² $5 ... -- <DocVQA> < > <loc_ <loc_1000> aaaaaaa ==== e\u0301 "
     "<s> </s> <pad> <mask> <loc_0> <loc_99> <loc_999> <poly> </poly> <sep> <region_to_desciption> [R] [R]x word"
 )
-GAPS = [" "] * 12 + ["", "", "", "  ", "   ", "\n", "\n\n ", "\t", "\r\n", *"\0\x1c\x85\xa0\xad\u180e\u200b\u2028\u3000"]
+GAPS = [" "] * 12 + [
+    "",
+    "",
+    "",
+    "  ",
+    "   ",
+    "\n",
+    "\n\n ",
+    "\t",
+    "\r\n",
+    *"\0\x1c\x85\xa0\xad\u180e\u200b\u2028\u3000",
+]
 # Blocks whose letters and digits have not changed in recent versions of Unicode.
 BLOCKS = [(0x20, 0x7E), (0xA0, 0x24F), (0x400, 0x4FF), (0x900, 0x97F), (0x2000, 0x206F), (0x4E00, 0x9FA5)]
 
@@ -48,7 +59,9 @@ def train() -> Tokenizer:
     tokenizer.decoder = decoders.ByteLevel()
     specials = ["<s>", "<pad>", "</s>", "<unk>", AddedToken("<mask>", lstrip=True, special=True)]
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=700, special_tokens=specials, initial_alphabet=alphabet, show_progress=False)
+    trainer = trainers.BpeTrainer(
+        vocab_size=700, special_tokens=specials, initial_alphabet=alphabet, show_progress=False
+    )
     tokenizer.train_from_iterator(corpus(2000, seed=1), trainer)
     return tokenizer
 
