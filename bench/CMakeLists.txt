@@ -19,6 +19,11 @@ endif()
 add_suite(gemm)
 add_suite(kernels)
 add_suite(usleep LIBRARIES pumice_usleep)
+if(PUMICE_VULKAN AND NOT BUILD_SHARED_LIBS)  # It reaches into the backend.
+  add_suite(tiles)
+  set_source_files_properties(tiles.cpp PROPERTIES
+    INCLUDE_DIRECTORIES "${pumice_vulkan_includes}" COMPILE_DEFINITIONS "${pumice_vulkan_definitions}")
+endif()
 
 list(JOIN suites ", " suites)
 set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_BENCH_SUITES="${suites}")

@@ -27,6 +27,9 @@ Suite find_suite(const std::vector<std::string>& words) {
 #ifdef PUMICE_BENCH_KERNELS
   if (name == "kernels") return run_kernels;
 #endif
+#ifdef PUMICE_BENCH_TILES
+  if (name == "tiles") return run_tiles;
+#endif
 #ifdef PUMICE_BENCH_USLEEP
   if (name == "usleep") return run_usleep;
 #endif

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/check.h"
 #include "passes/lowering.h"
 
@@ -26,7 +28,9 @@ View lower_slice(Lowering& lowering, const Node& node) {
       view = lowering.relaid(view, view.dtype, plan::memory_order(view));
     }
   }
-  return view;
+  // Only elementwise kernels walk backwards. This copy joins any of them that reads it.
+  const bool reverses = std::ranges::any_of(steps, [](std::int64_t step) { return step < 0; });
+  return reverses ? lowering.relaid(view, view.dtype, plan::memory_order(view)) : view;
 }
 
 View lower_unfold(Lowering& lowering, const Node& node) {

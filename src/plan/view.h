@@ -6,7 +6,7 @@
 
 namespace pumice::plan {
 
-/// `size` steps of `stride` elements. A stride may be zero or negative.
+/// `size` steps of `stride` elements. A stride may be zero or, for the input of an elementwise kernel, negative.
 struct Dim {
   std::int64_t size = 1;
   std::int64_t stride = 0;

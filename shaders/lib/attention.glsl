@@ -1,0 +1,74 @@
+// What the tiled attention kernels share. A workgroup takes TILE_Q queries of one head through the keys, TILE_K at a
+// time, with a running softmax, so no score is ever stored in memory.
+
+layout(constant_id = 2) const uint DEPTH = 64;
+layout(constant_id = 3) const uint VALUE_DEPTH = 64;
+layout(constant_id = 4) const uint TILE_Q = 64;
+layout(constant_id = 5) const uint TILE_K = 32;
+layout(constant_id = 6) const uint IN_TYPE = 0;
+layout(constant_id = 7) const uint OUT_TYPE = 0;
+layout(constant_id = 8) const bool CAUSAL = false;
+layout(constant_id = 9) const bool ALIGNED = false;
+// The inner dim of a length that has two, as a window has; 0 for a plain length.
+layout(constant_id = 10) const uint QUERY_RUN = 0;
+layout(constant_id = 11) const uint KEY_RUN = 0;
+layout(constant_id = 12) const bool HAS_LENGTHS = false;
+// The KHR tier alone.
+layout(constant_id = 13) const uint FRAGMENT_M = 16;
+layout(constant_id = 14) const uint FRAGMENT_N = 16;
+layout(constant_id = 15) const uint FRAGMENT_K = 16;
+
+// Strides of the outer and inner batch, the head, and the outer and inner position.
+layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
+  uint q[5];
+  uint k[5];
+  uint v[5];
+  uint result[5];
+};
+
+layout(push_constant) uniform Params {
+  Pointer q;
+  Pointer k;
+  Pointer v;
+  Pointer result;
+  Pointer key_lengths;
+  Pointer table;
+  uint batch_sizes[2];
+  uint heads, queries, keys;
+  float scale;  // Times log2(e), for exp2.
+} p;
+
+struct Rows {
+  uint start, outer, inner;
+};
+
+Rows q_rows, k_rows, v_rows, result_rows;
+uint first_query, key_count;
+
+Rows rows_of(uint strides[5], uint outer, uint inner, uint head) {
+  return Rows(outer * strides[0] + inner * strides[1] + head * strides[2], strides[3], strides[4]);
+}
+
+uint row_offset(Rows rows, uint position, uint run) {
+  if (run == 0) return rows.start + position * rows.inner;
+  return rows.start + position / max(run, 1) * rows.outer + position % max(run, 1) * rows.inner;
+}
+
+// False for a workgroup past the last tile.
+bool find_tile() {
+  const uint tiles = ceil_div(p.queries, TILE_Q);
+  const uint head = group_index() / tiles % p.heads, batch = group_index() / tiles / p.heads;
+  const uint outer = batch / p.batch_sizes[1], inner = batch % p.batch_sizes[1];
+  if (outer >= p.batch_sizes[0]) return false;
+  Table t = Table(p.table);
+  q_rows = rows_of(t.q, outer, inner, head);
+  k_rows = rows_of(t.k, outer, inner, head);
+  v_rows = rows_of(t.v, outer, inner, head);
+  result_rows = rows_of(t.result, outer, inner, head);
+  first_query = group_index() % tiles * TILE_Q;
+  key_count = HAS_LENGTHS ? clamp(load_int(p.key_lengths, batch), 1, int(p.keys)) : p.keys;
+  if (CAUSAL) key_count = min(key_count, first_query + TILE_Q);
+  return true;
+}
+
+bool sees(uint query, uint key) { return key < key_count && (!CAUSAL || key <= query); }

@@ -1,0 +1,26 @@
+// Reductions over a team: `size` adjacent threads, a power of two up to the whole workgroup. Every member gets the
+// result, summed in a fixed order. Every thread of the workgroup must make the call.
+
+shared vec4 team_partials[THREADS / SUBGROUP];
+
+vec4 team_combine(vec4 a, vec4 b, bool largest) { return largest ? max(a, b) : a + b; }
+
+vec4 team_reduce(vec4 x, uint size, bool largest) {
+  UNROLL for (uint reach = 1; reach < min(size, SUBGROUP); reach *= 2) {
+    x = team_combine(x, subgroupShuffleXor(x, reach), largest);
+  }
+  if (size <= SUBGROUP) return x;
+
+  const uint subgroups = size / SUBGROUP;
+  const uint first = gl_SubgroupID / subgroups * subgroups;
+  barrier();
+  if (gl_SubgroupInvocationID == 0) team_partials[gl_SubgroupID] = x;
+  barrier();
+  x = team_partials[first];
+  UNROLL for (uint i = 1; i < subgroups; ++i) x = team_combine(x, team_partials[first + i], largest);
+  return x;
+}
+
+vec4 team_sum(vec4 x, uint size) { return team_reduce(x, size, false); }
+float team_sum(float x, uint size) { return team_reduce(vec4(x, 0, 0, 0), size, false).x; }
+float team_max(float x, uint size) { return team_reduce(vec4(x, 0, 0, 0), size, true).x; }

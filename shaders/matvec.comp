@@ -1,0 +1,107 @@
+#version 460
+#extension GL_GOOGLE_include_directive : require
+
+// A matmul of a few rows, whose time is the latency of memory. A team holds whole rows of `a` in registers, so it can
+// normalise them first, and every load is issued before anything waits for one.
+
+#include "lib/common.glsl"
+#include "lib/activation.glsl"
+#include "lib/team.glsl"
+
+layout(constant_id = 2) const uint ROWS = 1;     // At most 4.
+layout(constant_id = 3) const uint COLUMNS = 1;  // For each team. ROWS * COLUMNS <= TEAM.
+layout(constant_id = 4) const uint TEAM = 32;
+layout(constant_id = 5) const uint STEPS = 3;  // TEAM * STEPS * 8 >= k.
+layout(constant_id = 6) const uint A_TYPE = 0;
+layout(constant_id = 7) const uint B_TYPE = 0;
+layout(constant_id = 8) const uint OUT_TYPE = 0;
+layout(constant_id = 9) const uint RESIDUAL_TYPE = 0;
+layout(constant_id = 10) const uint NORMALIZED_TYPE = 0;
+layout(constant_id = 11) const uint ACTIVATION = 0;
+layout(constant_id = 12) const bool NORMALIZES = false;
+layout(constant_id = 13) const bool HAS_GAIN = false;
+
+layout(push_constant) uniform Params {
+  Pointer a;
+  Pointer b;
+  Pointer result;
+  Pointer bias;
+  Pointer residual;
+  Pointer norm_gain;
+  Pointer norm_bias;
+  Pointer normalized;
+  Pointer b_scales;  // One a column, when b is i8.
+  uint m, n, k;
+  uint a_stride, b_stride, result_stride, residual_stride, normalized_stride;
+  uint row_groups;
+  float scale, alpha, epsilon;
+} p;
+
+uint lane;
+vec8 a[ROWS * STEPS];
+
+bool has_step(uint s) { return (s * TEAM + lane) * 8 < p.k; }
+uint k_of(uint s) { return min((s * TEAM + lane) * 8, p.k - 8); }
+
+void normalize_rows() {
+  vec8 gains[STEPS], biases[STEPS];
+  UNROLL for (uint s = 0; s < STEPS; ++s) {
+    gains[s] = HAS_GAIN ? load8(p.norm_gain, TYPE_F32, k_of(s)) : vec8(vec4(1), vec4(1));
+    biases[s] = HAS_GAIN ? load8(p.norm_bias, TYPE_F32, k_of(s)) : vec8(vec4(0), vec4(0));
+  }
+  vec4 sums = vec4(0);
+  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) sums[i / STEPS] += has_step(i % STEPS) ? sum8(a[i]) : 0;
+  const vec4 means = team_sum(sums, TEAM) / p.k;
+  sums = vec4(0);
+  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
+    a[i] -= means[i / STEPS];
+    sums[i / STEPS] += has_step(i % STEPS) ? dot8(a[i], a[i]) : 0;
+  }
+  const vec4 scales = inversesqrt(team_sum(sums, TEAM) / p.k + p.epsilon);
+  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) a[i] = times8(a[i] * scales[i / STEPS], gains[i % STEPS]) + biases[i % STEPS];
+}
+
+void main() {
+  lane = thread_index() % TEAM;
+  const uint block = p.row_groups == 1 ? group_index() : group_index() / p.row_groups;
+  const uint first_row = (group_index() - block * p.row_groups) * ROWS;
+  const uint first_column = (block * (THREADS / TEAM) + thread_index() / TEAM) * COLUMNS;
+
+  // Rows and columns past the end repeat the last one; their sums are never stored.
+  Packed8 b[COLUMNS * STEPS];
+  UNROLL for (uint i = 0; i < COLUMNS * STEPS; ++i) {
+    b[i] = load_packed8(p.b, B_TYPE, min(first_column + i / STEPS, p.n - 1) * p.b_stride + k_of(i % STEPS));
+  }
+  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
+    a[i] = load8(p.a, A_TYPE, min(first_row + i / STEPS, p.m - 1) * p.a_stride + k_of(i % STEPS));
+  }
+  // Each of the first lanes finishes one result.
+  const uint row = first_row + lane / COLUMNS, column = first_column + lane % COLUMNS;
+  const bool finishes = lane < ROWS * COLUMNS && row < p.m && column < p.n;
+  const float bias = finishes && !is_null(p.bias) ? load1(p.bias, TYPE_F32, column) : 0;
+  const float residual = finishes && !is_null(p.residual) ? load1(p.residual, RESIDUAL_TYPE, row * p.residual_stride + column) : 0;
+  const float scale = finishes && B_TYPE == TYPE_I8 ? p.scale * load1(p.b_scales, TYPE_F32, column) : p.scale;
+
+  if (NORMALIZES) normalize_rows();
+
+  float mine = 0;
+  UNROLL for (uint c = 0; c < COLUMNS; ++c) {
+    vec4 sums = vec4(0);
+    UNROLL for (uint s = 0; s < STEPS; ++s) {
+      const vec8 weights = unpack8(b[c * STEPS + s], B_TYPE);
+      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r] += has_step(s) ? dot8(a[r * STEPS + s], weights) : 0;
+    }
+    sums = team_sum(sums, TEAM);
+    UNROLL for (uint r = 0; r < ROWS; ++r) mine = lane == r * COLUMNS + c ? sums[r] : mine;
+  }
+  if (finishes) {
+    store1(p.result, OUT_TYPE, row * p.result_stride + column, activate(ACTIVATION, mine * scale + bias, p.alpha) + residual);
+  }
+
+  if (!NORMALIZES || first_column != 0 || is_null(p.normalized)) return;
+  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
+    if (first_row + i / STEPS < p.m && has_step(i % STEPS)) {
+      store8(p.normalized, NORMALIZED_TYPE, (first_row + i / STEPS) * p.normalized_stride + k_of(i % STEPS), a[i]);
+    }
+  }
+}

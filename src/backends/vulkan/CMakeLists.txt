@@ -1,0 +1,32 @@
+include(Shaders)
+
+set(shader_sources)
+pumice_add_shader(attention khr)
+pumice_add_shader(matmul khr nv)
+foreach(shader attention_decode attention_wide conv cross_entropy depthwise elementwise interpolate matvec normalize
+    reduce search transpose)
+  pumice_add_shader(${shader})
+endforeach()
+
+# One translation unit embeds them all. The rules above belong to this folder, hence the target of its own.
+list(TRANSFORM shader_sources REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE lines)
+string(REPLACE "${pumice_generated}/" "" lines "${lines}")
+string(JOIN "" lines ${lines})
+file(CONFIGURE OUTPUT ${pumice_generated}/embedded_shaders.cpp CONTENT "${lines}")
+add_custom_target(pumice_shaders DEPENDS ${shader_sources})
+add_dependencies(pumice pumice_shaders)
+
+set(sources
+  adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp encoder.cpp heap.cpp instance.cpp
+  pipelines.cpp program.cpp queue.cpp runner.cpp script.cpp
+  kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/matvec.cpp
+  kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
+  ${pumice_generated}/embedded_shaders.cpp)
+target_sources(pumice PRIVATE ${sources})
+target_link_libraries(pumice PRIVATE ${CMAKE_DL_LIBS})
+
+# What the backend's own sources and tests compile with.
+set(pumice_vulkan_includes ${pumice_generated} ${pumice_generated}/vulkan-headers CACHE INTERNAL "")
+set(pumice_vulkan_definitions $<$<BOOL:${pumice_cooperative_shaders}>:PUMICE_COOPERATIVE_SHADERS> CACHE INTERNAL "")
+set_source_files_properties(${sources} TARGET_DIRECTORY pumice PROPERTIES
+  INCLUDE_DIRECTORIES "${pumice_vulkan_includes}" COMPILE_DEFINITIONS "${pumice_vulkan_definitions}")

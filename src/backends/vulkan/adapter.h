@@ -1,0 +1,53 @@
+#pragma once
+
+#include "backends/vulkan/api.h"
+#include "backends/vulkan/hardware.h"
+
+namespace pumice::vulkan {
+
+/// What a physical device offers, and what Pumice would enable on it.
+struct Adapter {
+  Adapter(const Api& api, VkPhysicalDevice handle);
+
+  /// Sets `hardware.tier` and `info.tier`. Throws if the device is unusable or lacks the tier.
+  void choose_tier(Tier tier);
+
+  VkPhysicalDevice handle;
+  VkPhysicalDeviceProperties properties{};
+  VkPhysicalDeviceMemoryProperties memory{};
+  std::vector<VkQueueFamilyProperties> queue_families;
+  DeviceInfo info;
+  Hardware hardware;
+  std::string unusable;  ///< Why Pumice cannot run here; empty if it can.
+
+  bool controls_subgroups = false;
+  bool can_require_subgroup_size = false;
+  bool can_round_f16_to_even = false;
+  bool can_preserve_nan = false;
+  bool is_portability_subset = false;
+};
+
+/// The extensions and the chain of features that a device must be created with.
+class FeatureChain {
+ public:
+  explicit FeatureChain(const Adapter& adapter);
+  FeatureChain(const FeatureChain&) = delete;
+  FeatureChain& operator=(const FeatureChain&) = delete;
+
+  const std::vector<const char*>& extensions() const { return extensions_; }
+  void* head() { return &core11_; }
+
+ private:
+  std::vector<const char*> extensions_;
+  VkPhysicalDeviceVulkan11Features core11_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features core12_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroups_{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+  VkPhysicalDeviceMaintenance4Features maintenance_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_FEATURES};
+#ifdef PUMICE_COOPERATIVE_SHADERS
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR khr_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+  VkPhysicalDeviceCooperativeMatrix2FeaturesNV nv_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV};
+#endif
+};
+
+}  // namespace pumice::vulkan

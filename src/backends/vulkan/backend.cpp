@@ -1,0 +1,88 @@
+#include "backends/vulkan/backend.h"
+
+#include <algorithm>
+
+#include "backends/builtin.h"
+#include "backends/vulkan/program.h"
+#include "core/check.h"
+
+namespace pumice {
+namespace vulkan {
+
+VulkanBackend::VulkanBackend(std::unique_ptr<Context> context, const DeviceOptions& options)
+    : context_(std::move(context)), pipelines_(*context_, options), queue_(*context_), heap_(*context_, queue_) {}
+
+VulkanBackend& VulkanBackend::of(const Device& device) {
+  auto* backend = dynamic_cast<VulkanBackend*>(&device.backend());
+  PUMICE_CHECK(backend != nullptr, "device '{}' is not a Vulkan device", device.info().id);
+  return *backend;
+}
+
+std::shared_ptr<Buffer> VulkanBackend::allocate(std::size_t bytes) {
+  const std::shared_ptr<DeviceBuffer> buffer = heap_.allocate(bytes);
+  if (bytes > 0) queue_.fill_zeros(buffer->at(0), bytes);
+  return buffer;
+}
+
+std::unique_ptr<Program> VulkanBackend::compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) {
+  return std::make_unique<VulkanProgram>(*this, make_script(graph, hardware(), options), weights);
+}
+
+namespace {
+
+std::vector<Adapter> adapters_of(const Instance& instance) {
+  std::vector<Adapter> adapters;
+  for (VkPhysicalDevice handle : instance.physical_devices()) {
+    adapters.emplace_back(instance.api(), handle);
+    adapters.back().info.id = fmt::format("vulkan:{}", adapters.size() - 1);
+  }
+  return adapters;
+}
+
+auto merit_of(const Adapter& adapter) {
+  return std::tuple(adapter.unusable.empty(), adapter.info.is_gpu,
+                    adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, adapter.info.memory_bytes);
+}
+
+std::shared_ptr<Backend> open_adapter(int index, bool needs_gpu, const DeviceOptions& options) {
+  auto instance = std::make_shared<Instance>(open_loader(), options.validate);
+  const std::vector<Adapter> adapters = adapters_of(*instance);
+  if (adapters.empty()) fail(ErrorKind::unsupported, "Vulkan finds no device");
+  PUMICE_CHECK(index < std::ssize(adapters), "there is no device vulkan:{}; Vulkan finds {}", index, adapters.size());
+  Adapter adapter = index >= 0 ? adapters[index] : std::ranges::max(adapters, {}, merit_of);
+  if (needs_gpu && !adapter.info.is_gpu) {
+    const auto gpu = std::ranges::find(adapters, true, [](const Adapter& other) { return other.info.is_gpu; });
+    if (gpu == adapters.end()) fail(ErrorKind::unsupported, "Vulkan finds no GPU, only a software driver");
+    adapter = *gpu;  // It is unusable, and the next call says why.
+  }
+  adapter.choose_tier(options.tier);
+  return std::make_shared<VulkanBackend>(std::make_unique<Context>(std::move(instance), std::move(adapter)), options);
+}
+
+class VulkanFactory final : public BackendFactory {
+ public:
+  std::vector<DeviceInfo> list() const override {
+    std::vector<DeviceInfo> devices;
+    try {
+      for (const Adapter& adapter : adapters_of(Instance(open_loader(), false))) {
+        if (adapter.unusable.empty()) devices.push_back(adapter.info);
+      }
+    } catch (const Error&) {
+      return {};  // No loader or no driver. `open` says which.
+    }
+    return devices;
+  }
+
+  std::shared_ptr<Backend> open(int index, const DeviceOptions& options) const override {
+    return open_adapter(index, false, options);
+  }
+};
+
+}  // namespace
+}  // namespace vulkan
+
+std::shared_ptr<const BackendFactory> vulkan_factory() { return std::make_shared<vulkan::VulkanFactory>(); }
+
+std::shared_ptr<Backend> open_vulkan_gpu(const DeviceOptions& options) { return vulkan::open_adapter(-1, true, options); }
+
+}  // namespace pumice

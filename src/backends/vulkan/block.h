@@ -1,0 +1,37 @@
+#pragma once
+
+#include "backends/vulkan/context.h"
+
+namespace pumice::vulkan {
+
+/// Part of a VkBuffer.
+struct Range {
+  VkBuffer buffer = VK_NULL_HANDLE;
+  VkDeviceSize offset = 0;
+  VkDeviceAddress address = 0;  ///< Of the byte at `offset`.
+};
+
+/// One allocation, with one buffer over all of it.
+class Block {
+ public:
+  enum class Place {
+    device,
+    host,  ///< Mapped and coherent, which every device offers, so nothing is ever flushed.
+  };
+  Block(const Context& context, VkDeviceSize bytes, Place place);
+
+  VkDeviceSize bytes() const { return bytes_; }
+  Range at(VkDeviceSize offset) const { return {buffer_, offset, address_ + offset}; }
+  std::byte* mapped() const { return mapped_; }
+
+ private:
+  VkDeviceSize bytes_;
+  Owned<VkDeviceMemory> memory_;
+  Owned<VkBuffer> buffer_;
+  VkDeviceAddress address_ = 0;
+  std::byte* mapped_ = nullptr;
+};
+
+VkDeviceAddress address_of(const Context& context, VkBuffer buffer);
+
+}  // namespace pumice::vulkan

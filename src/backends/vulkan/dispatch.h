@@ -1,0 +1,49 @@
+#pragma once
+
+#include <pumice/compile.h>
+
+#include "backends/vulkan/hardware.h"
+#include "backends/vulkan/shader.h"
+#include "plan/plan.h"
+
+namespace pumice::vulkan {
+
+/// The most push constants that every device has.
+inline constexpr std::size_t max_params_bytes = 128;
+
+struct PipelineKey {
+  const Module* module = nullptr;
+  std::vector<std::uint32_t> constants;
+
+  bool operator<(const PipelineKey& other) const {
+    return module != other.module ? std::less<>()(module, other.module) : constants < other.constants;
+  }
+};
+
+struct Dispatch {
+  PipelineKey pipeline;
+  std::vector<std::byte> params;
+  int pointers = 0;  ///< How many `Pointer`s start the params.
+  std::uint32_t groups_x = 1, groups_y = 1;
+  bool needs_barrier = false;
+  plan::KernelCost cost;
+};
+
+/// A graph as dispatches. Pointers name regions: the tables, the scratch memory, then the plan's storages.
+struct Script {
+  static constexpr int table_region = 0, scratch_region = 1, first_storage_region = 2;
+
+  plan::Plan plan;
+  std::vector<Dispatch> dispatches;
+  std::vector<std::byte> tables;
+  std::size_t scratch_bytes = 0;
+
+  PlanCounts counts() const;
+};
+
+/// Whether a composite has a kernel on this hardware.
+bool has_kernel(const Node& node, const Hardware& hardware);
+/// Plans `graph`, which is as `Backend::compile` receives it. This needs no device.
+Script make_script(const Graph& graph, const Hardware& hardware, const CompileOptions& options);
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,83 @@
+#include "backends/vulkan/encoder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/check.h"
+
+namespace pumice::vulkan {
+
+std::uint32_t to_word(std::int64_t value) {
+  if (value < INT32_MIN || value > UINT32_MAX) {
+    fail(ErrorKind::unsupported, "Vulkan: a size or offset of {} does not fit in 32 bits", value);
+  }
+  return static_cast<std::uint32_t>(value);
+}
+
+void Encoder::begin(const plan::Kernel& kernel) {
+  cost_ = plan::cost_of(kernel);
+  scratch_used_ = 0;
+  current_.clear();
+  for (const plan::View* view : plan::reads_of(kernel)) note_access(*view, false);
+  for (const plan::View* view : plan::writes_of(kernel)) note_access(*view, true);
+}
+
+void Encoder::note_access(const plan::View& view, bool written) {
+  const plan::Storage& storage = script_.plan.storages[view.storage];
+  if (storage.bytes() > hardware_.max_bytes || storage.elements > INT32_MAX) {
+    fail(ErrorKind::unsupported, "Vulkan: {} needs a tensor of {} elements in {} bytes; the limits are {} and {}",
+         cost_.name, storage.elements, storage.bytes(), INT32_MAX, hardware_.max_bytes);
+  }
+  if (storage.kind == plan::Storage::Kind::temporary) {
+    current_.push_back({storage.block, storage.offset, storage.offset + storage.bytes(), written});
+  } else if (storage.kind == plan::Storage::Kind::binding) {
+    current_.push_back({-2 - storage.slot, 0, storage.bytes(), written});
+  }
+}
+
+Pointer Encoder::pointer(const plan::View& view) const {
+  if (!view) return {};
+  return {to_word(Script::first_storage_region + view.storage + 1),
+          to_word(view.offset * static_cast<std::int64_t>(size_of(view.dtype)))};
+}
+
+Pointer Encoder::scratch(std::size_t bytes) {
+  const std::size_t offset = std::exchange(scratch_used_, round_up(scratch_used_ + bytes, plan::arena_alignment));
+  script_.scratch_bytes = std::max(script_.scratch_bytes, scratch_used_);
+  current_.push_back({-1, offset, scratch_used_, true});
+  return {Script::scratch_region + 1, to_word(offset)};
+}
+
+Pointer Encoder::add_table(std::span<const std::byte> table) {
+  const std::size_t offset = round_up(script_.tables.size(), 16);
+  script_.tables.resize(offset);
+  script_.tables.insert(script_.tables.end(), table.begin(), table.end());
+  return {Script::table_region + 1, to_word(offset)};
+}
+
+void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, int pointers, const Launch& launch) {
+  if (launch.loop_trips > hardware_.max_loop_trips) {
+    fail(ErrorKind::unsupported, "Vulkan: {} needs loops of {} trips, and this driver stops after {}", cost_.name,
+         launch.loop_trips, hardware_.max_loop_trips);
+  }
+  constexpr std::int64_t longest_axis = 65535;
+  const std::int64_t rows = ceil_div(launch.groups, longest_axis);
+  PUMICE_ASSERT(rows >= 1 && rows <= longest_axis);
+
+  const bool conflicts = std::ranges::any_of(current_, [&](const Span& a) {
+    return std::ranges::any_of(since_barrier_, [&](const Span& b) {
+      return (a.written || b.written) && a.allocation == b.allocation && a.begin < b.end && b.begin < a.end;
+    });
+  });
+  if (conflicts) since_barrier_.clear();
+  since_barrier_.insert(since_barrier_.end(), current_.begin(), current_.end());
+
+  // A kernel's bytes and FLOPs go to its first dispatch.
+  plan::KernelCost cost = std::exchange(cost_, {cost_.name});
+  if (launch.phase != nullptr) cost.name += fmt::format(" ({})", launch.phase);
+  script_.dispatches.push_back({std::move(key), {params.begin(), params.end()}, pointers,
+                                to_word(ceil_div(launch.groups, rows)), to_word(rows), conflicts, std::move(cost)});
+}
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <pumice/device.h>
+
+#include <cstdint>
+#include <optional>
+
+namespace pumice::vulkan {
+
+/// The shape of one workgroup's share of a matmul.
+struct MatmulTile {
+  int m, n, k;
+  int threads;
+  int share_m = 0, share_n = 0;  ///< KHR: each subgroup's part.
+  int stages = 1;                ///< KHR: buffers in shared memory. NV: steps of K in each trip of the loop.
+  double speed = 1;              ///< Relative to the tier's other tiles, once the device is full.
+};
+
+/// All that the choice of kernels depends on. It holds no handle, so plans can be made and tested without a device.
+struct Hardware {
+  Tier tier = Tier::portable;
+  int compute_units = 8;
+  int subgroup = 32;
+  int max_threads = 256;
+  std::int64_t shared_bytes = 32768;
+  int fragment_m = 16, fragment_n = 16, fragment_k = 16;
+  /// Of one tensor: an allocation's limit, and at most what a 32-bit offset reaches.
+  std::size_t max_bytes = std::size_t{1} << 31;
+  /// Lavapipe ends an invocation's loops, silently, after so many trips in all.
+  std::int64_t max_loop_trips = INT64_MAX;
+  /// For `pumice-bench tiles`, which measures `MatmulTile::speed`.
+  std::optional<MatmulTile> forced_tile = {};
+};
+
+}  // namespace pumice::vulkan

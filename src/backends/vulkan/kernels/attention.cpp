@@ -1,0 +1,241 @@
+#include "shaders/attention.h"
+
+#include <numbers>
+
+#include "backends/vulkan/kernels/kernels.h"
+#include "core/check.h"
+#include "shaders/attention_decode.h"
+#include "shaders/attention_wide.h"
+
+namespace pumice::vulkan {
+namespace {
+
+using plan::Attention;
+using plan::View;
+
+bool has_flat_axes(const Attention& kernel) {
+  return std::ranges::all_of(std::array{&kernel.q, &kernel.k, &kernel.v, &kernel.out},
+                             [](const View* view) { return view->is_flat(0) && view->is_flat(2); });
+}
+
+bool suits_tiles(const Attention& kernel) {
+  return std::ranges::all_of(std::array{&kernel.q, &kernel.k, &kernel.v, &kernel.out}, [](const View* view) {
+    return view->is_unit(3) && view->size(3) <= max_tiled_attention_depth;
+  });
+}
+
+bool suits_wide(const Attention& kernel) {
+  return std::max(kernel.q.size(2), kernel.k.size(2)) <= max_wide_attention_length && !kernel.causal &&
+         !kernel.key_lengths && has_flat_axes(kernel);
+}
+
+bool suits_decode(const Attention& kernel, const Hardware& hardware) {
+  constexpr std::int64_t most_queries = 8;
+  return kernel.q.size(2) <= most_queries && !kernel.causal && has_flat_axes(kernel) &&
+         kernel.k.axes == kernel.v.axes && fits_decode_attention(kernel.q.size(3), hardware) &&
+         all_aligned({&kernel.q, &kernel.k, &kernel.v}, 8);
+}
+
+float binary_scale(float scale) { return scale * std::numbers::log2e_v<float>; }
+
+// ---- One query for each workgroup
+
+std::array<Word, 3> head_strides(const View& view) {
+  return {view.stride(0), view.stride(1), view.rank() > 3 ? view.stride(2) : 0};
+}
+
+void launch_decode(Encoder& encoder, const View& q, const View& keys, const View& out,
+                   shaders::AttentionDecode::Params params) {
+  const Hardware& hardware = encoder.hardware();
+  const bool cached = q.rank() == 3;
+  const std::int64_t depth = keys.size(3), groups = q.elements() / depth;
+  const int team = team_for(depth, 8);
+  // With few heads, the largest workgroup has all of a head's keys in flight at once.
+  const bool spreads = !cached && groups <= hardware.compute_units;
+  const int threads = spreads ? static_cast<int>(std::bit_floor<unsigned>(hardware.max_threads)) : default_threads;
+  const int keys_each = spreads ? 5 : 4;
+  params.q = encoder.pointer(q);
+  params.keys = encoder.pointer(keys);
+  params.result = encoder.pointer(out);
+  params.batch = q.size(0);
+  params.heads = q.size(1);
+  params.queries = cached ? 1 : q.size(2);
+  params.capacity = keys.size(2);
+  params.q_strides = head_strides(q);
+  params.key_strides = head_strides(keys);
+  params.result_strides = head_strides(out);
+  encoder.launch<shaders::AttentionDecode>({.threads = threads,
+                                            .depth = depth,
+                                            .team = team,
+                                            .keys = keys_each,
+                                            .type = q.dtype,
+                                            .out_type = out.dtype,
+                                            .cached = cached,
+                                            .has_lengths = params.lengths.region_plus_one != 0},
+                                           params, {groups, ceil_div(keys.size(2) * team, threads * keys_each)});
+}
+
+// ---- Few positions, very deep
+
+std::array<Word, 4> wide_strides(const View& view) {
+  return {view.stride(0), view.stride(1), view.stride(2), view.stride(3)};
+}
+
+bool has_whole_vectors(const View& view) {
+  const View positions_last = plan::transposed(view, {0, 1, 3, 2});
+  return view.size(2) == max_wide_attention_length && all_aligned({&positions_last}, 8);
+}
+
+void encode_wide(Encoder& encoder, const Attention& kernel) {
+  using Shader = shaders::AttentionWide;
+  constexpr std::int64_t cells_in_flight = 64, most_splits = 64;
+  constexpr std::int64_t matrix_bytes = 4 * max_wide_attention_length * max_wide_attention_length;
+  const std::int64_t heads = kernel.q.size(0) * kernel.q.size(1), depth = kernel.q.size(3);
+  // The split depends on the depth alone, so an image's sums are the same in any batch.
+  const std::int64_t split_depth =
+      std::max(2 * cells_in_flight, round_up(ceil_div(depth, most_splits), cells_in_flight));
+  const std::int64_t splits = ceil_div(depth, split_depth);
+
+  Shader::Params params{encoder.pointer(kernel.q),
+                        encoder.pointer(kernel.k),
+                        encoder.scratch(heads * splits * matrix_bytes),
+                        encoder.scratch(heads * matrix_bytes),
+                        kernel.q.size(0),
+                        kernel.q.size(1),
+                        kernel.q.size(2),
+                        kernel.k.size(2),
+                        depth,
+                        splits,
+                        split_depth,
+                        wide_strides(kernel.q),
+                        wide_strides(kernel.k),
+                        kernel.scale};
+  encoder.launch<Shader>(
+      {.phase = 0, .in_type = kernel.q.dtype, .vectors = has_whole_vectors(kernel.q) && has_whole_vectors(kernel.k)},
+      params, {.groups = heads * splits, .loop_trips = split_depth / cells_in_flight, .phase = "scores"});
+  encoder.launch<Shader>({.phase = 1}, params, {.groups = heads * max_wide_attention_length, .phase = "softmax"});
+
+  const std::int64_t parts = ceil_div(kernel.v.size(3), 2 * cells_in_flight);
+  params.first = encoder.pointer(kernel.v);
+  params.second = encoder.pointer(kernel.out);
+  params.first_strides = wide_strides(kernel.v);
+  params.second_strides = wide_strides(kernel.out);
+  params.depth = kernel.v.size(3);
+  params.splits = parts;
+  encoder.launch<Shader>({.phase = 2,
+                          .in_type = kernel.v.dtype,
+                          .out_type = kernel.out.dtype,
+                          .vectors = has_whole_vectors(kernel.v) && has_whole_vectors(kernel.out)},
+                         params, {.groups = heads * parts, .phase = "values"});
+}
+
+// ---- Tiles of queries and keys
+
+struct AttentionTile {
+  int queries, keys, threads;
+  const Module* variant = nullptr;
+};
+
+/// 48 or 64, whichever wastes less: a window's 144 tokens are three tiles of 48.
+int least_wasteful_side(std::int64_t length) { return round_up(length, 48) < round_up(length, 64) ? 48 : 64; }
+
+std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& kernel,
+                                              [[maybe_unused]] const Hardware& hardware) {
+#ifdef PUMICE_COOPERATIVE_SHADERS
+  const std::int64_t depth = kernel.q.size(3);
+  if (hardware.tier == Tier::portable || kernel.q.dtype != DType::f16 || depth != kernel.v.size(3) || depth % 16 != 0 ||
+      hardware.subgroup < hardware.fragment_m || !all_aligned({&kernel.q, &kernel.k, &kernel.v, &kernel.out}, 8)) {
+    return std::nullopt;
+  }
+  // Only windows choose, so that a text of any length uses one pipeline.
+  const int side = kernel.q.is_flat(2) ? 64 : least_wasteful_side(kernel.q.size(2));
+  const int team = hardware.subgroup / hardware.fragment_m;
+  for (const int keys : {side, 32}) {
+    const std::int64_t shared = 2 * keys * (2 * depth + 16) + side * (4 * std::max<std::int64_t>(keys, depth) + 20);
+    if (keys % (8 * team) == 0 && shared + 1024 <= hardware.shared_bytes && side * team <= hardware.max_threads) {
+      return AttentionTile{side, keys, side * team, &shaders::Attention::khr};
+    }
+  }
+#endif
+  return std::nullopt;
+}
+
+AttentionTile portable_tile(const Attention& kernel, const Hardware& hardware) {
+  const std::int64_t depth = std::max(kernel.q.size(3), kernel.v.size(3));
+  const int team = team_for(depth, 16, 1, std::min(hardware.subgroup, 8));
+  const int threads = std::max(hardware.subgroup, std::min(default_threads, 32 * team));
+  return {threads / team, depth > 64 ? 8 : 16, threads};
+}
+
+std::array<Word, 5> tiled_strides(const View& view) {
+  const auto batch = two_dims(view, 0), positions = two_dims(view, 2);
+  return {batch[0].stride, batch[1].stride, view.stride(1), positions[0].stride, positions[1].stride};
+}
+
+void encode_tiled(Encoder& encoder, const Attention& kernel) {
+  using Shader = shaders::Attention;
+  const Hardware& hardware = encoder.hardware();
+  const AttentionTile tile = cooperative_tile(kernel, hardware).value_or(portable_tile(kernel, hardware));
+  const auto run_of = [](const View& view) { return view.is_flat(2) ? 0 : view.axes[2][1].size; };
+  const auto batch = two_dims(kernel.q, 0);
+  const Shader::Table table{tiled_strides(kernel.q), tiled_strides(kernel.k), tiled_strides(kernel.v),
+                            tiled_strides(kernel.out)};
+  encoder.launch<Shader>({.threads = tile.threads,
+                          .depth = kernel.q.size(3),
+                          .value_depth = kernel.v.size(3),
+                          .tile_q = tile.queries,
+                          .tile_k = tile.keys,
+                          .in_type = kernel.q.dtype,
+                          .out_type = kernel.out.dtype,
+                          .causal = kernel.causal,
+                          .aligned = all_aligned({&kernel.q, &kernel.k, &kernel.v, &kernel.out}, 4),
+                          .query_run = run_of(kernel.q),
+                          .key_run = run_of(kernel.k),
+                          .has_lengths = bool(kernel.key_lengths),
+                          .fragment_m = hardware.fragment_m,
+                          .fragment_n = hardware.fragment_n,
+                          .fragment_k = hardware.fragment_k},
+                         {encoder.pointer(kernel.q),
+                          encoder.pointer(kernel.k),
+                          encoder.pointer(kernel.v),
+                          encoder.pointer(kernel.out),
+                          encoder.pointer(kernel.key_lengths),
+                          encoder.table(table),
+                          {batch[0].size, batch[1].size},
+                          kernel.q.size(1),
+                          kernel.q.size(2),
+                          kernel.k.size(2),
+                          binary_scale(kernel.scale)},
+                         {kernel.q.size(0) * kernel.q.size(1) * ceil_div(kernel.q.size(2), tile.queries),
+                          2 * kernel.k.size(2), tile.variant});
+}
+
+}  // namespace
+
+bool fits_decode_attention(std::int64_t depth, const Hardware& hardware) {
+  return depth % 8 == 0 && depth <= 8 * hardware.subgroup && depth <= 128;
+}
+
+bool has_attention_kernel(const Attention& kernel) { return suits_tiles(kernel) || suits_wide(kernel); }
+
+void encode(Encoder& encoder, const Attention& kernel) {
+  if (!suits_tiles(kernel)) return encode_wide(encoder, kernel);
+  if (!suits_decode(kernel, encoder.hardware())) return encode_tiled(encoder, kernel);
+  launch_decode(encoder, kernel.q, kernel.k, kernel.out,
+                {.values = encoder.pointer(kernel.v),
+                 .lengths = encoder.pointer(kernel.key_lengths),
+                 .scale = binary_scale(kernel.scale)});
+}
+
+void encode(Encoder& encoder, const plan::CachedAttention& kernel) {
+  PUMICE_ASSERT(all_aligned({&kernel.q, &kernel.k, &kernel.v, &kernel.keys, &kernel.values}, 8));
+  launch_decode(encoder, kernel.q, kernel.keys, kernel.out,
+                {.values = encoder.pointer(kernel.values),
+                 .lengths = encoder.pointer(kernel.position),
+                 .new_key = encoder.pointer(kernel.k),
+                 .new_value = encoder.pointer(kernel.v),
+                 .ancestors = encoder.pointer(kernel.ancestors),
+                 .scale = binary_scale(kernel.scale)});
+}
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,122 @@
+#include "shaders/elementwise.h"
+
+#include "backends/vulkan/kernels/kernels.h"
+#include "core/check.h"
+#include "plan/settle.h"
+#include "shaders/transpose.h"
+
+namespace pumice::vulkan {
+namespace {
+
+using plan::View;
+
+/// Encodes a float copy that turns its data, if both sides are long enough to fill the tiles.
+bool encode_transposition(Encoder& encoder, const plan::Elementwise& kernel) {
+  constexpr std::int64_t tile = 64, shortest_side = 16;
+  if (!plan::is_copy(kernel) || !is_float(kernel.out.dtype) || kernel.out.rank() > 4) return false;
+  const View& from = kernel.inputs[0];
+  const View& to = kernel.out;
+  const int columns = to.rank() - 1;
+  int rows = -1;
+  std::vector<int> batch;
+  for (int axis = 0; axis < columns; ++axis) {
+    if (from.stride(axis) < 0) return false;
+    if (rows < 0 && from.stride(axis) == 1) {
+      rows = axis;
+    } else {
+      batch.push_back(axis);
+    }
+  }
+  if (rows < 0 || from.stride(columns) <= 1 || !to.is_unit(columns) ||
+      std::min(to.size(rows), to.size(columns)) < shortest_side) {
+    return false;
+  }
+
+  shaders::Transpose::Params params{encoder.pointer(from), encoder.pointer(to), to.size(rows), to.size(columns),
+                                    from.stride(columns),  to.stride(rows),     {1, 1}};
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    params.batch_sizes[i] = to.size(batch[i]);
+    params.source_batch_strides[i] = from.stride(batch[i]);
+    params.destination_batch_strides[i] = to.stride(batch[i]);
+  }
+  const std::int64_t planes = to.elements() / (to.size(rows) * to.size(columns));
+  encoder.launch<shaders::Transpose>({.in_type = from.dtype, .out_type = to.dtype}, params,
+                                     {planes * ceil_div(to.size(rows), tile) * ceil_div(to.size(columns), tile)});
+  return true;
+}
+
+/// The bit fields are those that elementwise.comp lists.
+std::uint32_t step_code(const plan::Instruction& step, const std::vector<plan::Instruction>& program) {
+  const auto field = [](auto value, int shift) {
+    return static_cast<std::uint32_t>(std::max(static_cast<int>(value), 0)) << shift;
+  };
+  const DType operand_dtype = step.operands[0] < 0 ? step.dtype : program[step.operands[0]].dtype;
+  // Only a cast tells the float dtypes apart, so this lets more chains share a pipeline.
+  const auto plain = [](DType dtype) { return is_float(dtype) ? DType::f32 : dtype; };
+  return field(step.op, 0) | field(step.op == ir::Op::cast ? step.dtype : plain(step.dtype), 6) |
+         field(plain(operand_dtype), 9) | field(step.input, 12) | field(step.operands[0], 15) |
+         field(step.operands[1], 20) | field(step.operands[2], 25);
+}
+
+std::array<Word, 2> immediates_of(const plan::Instruction& step) {
+  if (step.op == ir::Op::gather_elements) return {step.stride, step.limit};
+  if (is_float(step.dtype)) return {std::bit_cast<std::uint32_t>(step.real), 0};
+  return {static_cast<std::uint32_t>(step.integer), static_cast<std::uint32_t>(step.integer >> 32)};
+}
+
+}  // namespace
+
+void encode(Encoder& encoder, const plan::Elementwise& kernel) {
+  if (encode_transposition(encoder, kernel)) return;
+  using Shader = shaders::Elementwise;
+  Shader::Table table;
+  Shader::Params params{
+      .start = encoder.pointer(kernel.start), .start_stride = kernel.start_stride, .start_max = kernel.start_max};
+  const int rank = kernel.out.rank();
+  if (rank > std::ssize(table.sizes)) {
+    fail(ErrorKind::unsupported, "Vulkan: an elementwise op over {} axes that do not merge; the limit is {}", rank,
+         table.sizes.size());
+  }
+  const std::int64_t columns = kernel.out.size(rank - 1);
+  // A small tensor is done soonest by as many threads as it can use.
+  constexpr std::int64_t smallest_wide = 1 << 14;
+  const int width = columns >= 4 && kernel.out.elements() >= smallest_wide ? 4 : 1;
+
+  std::uint32_t types = 0, vector_mask = 0, repeat_mask = 0;
+  const auto add_operand = [&](std::size_t slot, const View& view, bool may_be_vector) {
+    // Strides may be negative, so indices start from the storage and not from the view.
+    params.operands[slot] = encoder.pointer({view.storage, view.dtype});
+    table.offsets[slot] = view.offset;
+    for (int axis = 0; axis < rank; ++axis) table.strides[slot * table.sizes.size() + axis] = view.stride(axis);
+    types |= static_cast<std::uint32_t>(view.dtype) << (4 * slot);
+    if (may_be_vector && width == 4 && columns % 4 == 0 && is_float(view.dtype) && all_aligned({&view}, 4))
+      vector_mask |= 1U << slot;
+    if (view.stride(rank - 1) == 0) repeat_mask |= 1U << slot;
+  };
+  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) add_operand(i, kernel.inputs[i], true);
+  add_operand(params.operands.size() - 1, kernel.out, kernel.start_stride % 4 == 0);
+  for (int axis = 0; axis < rank; ++axis) table.sizes[axis] = kernel.out.size(axis);
+
+  std::array<Word, plan::max_elementwise_steps> codes;
+  for (std::size_t i = 0; i < kernel.program.size(); ++i) {
+    codes[i] = step_code(kernel.program[i], kernel.program);
+    std::ranges::copy(immediates_of(kernel.program[i]), table.immediates.begin() + 2 * i);
+  }
+  Shader::Constants constants{.rank = rank,
+                              .width = width,
+                              .types = types,
+                              .vector_mask = vector_mask,
+                              .repeat_mask = repeat_mask,
+                              .has_start = bool(kernel.start),
+                              .steps = kernel.program.size()};
+  static_assert(sizeof constants == offsetof(Shader::Constants, step_0) + sizeof codes);
+  std::memcpy(reinterpret_cast<std::byte*>(&constants) + offsetof(Shader::Constants, step_0), codes.data(),
+              sizeof codes);
+
+  const std::int64_t threads = kernel.out.elements() / columns * ceil_div(columns, width);
+  params.thread_count = threads;
+  params.table = encoder.table(table);
+  encoder.launch<Shader>(constants, params, {ceil_div(threads, default_threads)});
+}
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,86 @@
+// The kernels that treat each row by itself.
+
+#include "backends/vulkan/kernels/kernels.h"
+#include "shaders/cross_entropy.h"
+#include "shaders/interpolate.h"
+#include "shaders/normalize.h"
+
+namespace pumice::vulkan {
+namespace {
+
+using plan::View;
+
+void encode_normalize(Encoder& encoder, const View& x, const View& out, const plan::Norm& norm, bool softmax) {
+  const std::int64_t rows = x.size(0), columns = x.size(1);
+  const int team = team_for(columns, 12);
+  encoder.launch<shaders::Normalize>(
+      {.softmax = softmax,
+       .in_type = x.dtype,
+       .out_type = out.dtype,
+       .team = team,
+       .aligned = columns % 4 == 0 && all_aligned({&x, &out, &norm.gain, &norm.bias}, 4),
+       .has_gain = bool(norm.gain)},
+      {encoder.pointer(x), encoder.pointer(out), encoder.pointer(norm.gain), encoder.pointer(norm.bias), rows, columns,
+       x.stride(0), out.stride(0), norm.epsilon},
+      {ceil_div(rows * team, default_threads), 3 * ceil_div(columns, 4 * team)});
+}
+
+/// Output j reads position (origin + j step) / denominator.
+struct Line {
+  std::int64_t origin, step, denominator;
+};
+
+Line line_of(ir::Mapping mapping, std::int64_t in, std::int64_t out) {
+  const std::int64_t gaps = std::max<std::int64_t>(out - 1, 1);
+  switch (mapping) {
+    case ir::Mapping::linear_half_pixel: return {in - out, 2 * in, 2 * out};
+    case ir::Mapping::nearest_aligned: return {gaps, 2 * (in - 1), 2 * gaps};
+    default: return {0, in - 1, gaps};
+  }
+}
+
+}  // namespace
+
+void encode(Encoder& encoder, const plan::LayerNorm& kernel) {
+  encode_normalize(encoder, kernel.x, kernel.out, kernel.norm, false);
+}
+
+void encode(Encoder& encoder, const plan::Softmax& kernel) {
+  encode_normalize(encoder, kernel.x, kernel.out, {}, true);
+}
+
+void encode(Encoder& encoder, const plan::CrossEntropy& kernel) {
+  constexpr std::int64_t most_loads = 8;
+  const std::int64_t rows = kernel.logits.size(0), classes = kernel.logits.size(1);
+  // Up to a subgroup, a team needs no barrier. Beyond, it pays only once each thread has several rounds of loads.
+  const int subgroup = encoder.hardware().subgroup;
+  const int team = std::max(team_for(classes, most_loads, 1, subgroup), team_for(classes, 4 * most_loads));
+  const std::int64_t loads = std::min(most_loads, ceil_div(classes, team));
+  const bool can_ignore = kernel.ignore_index >= INT32_MIN && kernel.ignore_index <= INT32_MAX;
+  encoder.launch<shaders::CrossEntropy>(
+      {.logits_type = kernel.logits.dtype, .targets_type = kernel.targets.dtype, .team = team, .loads = loads},
+      {encoder.pointer(kernel.logits), encoder.pointer(kernel.targets), encoder.pointer(kernel.out), rows, classes,
+       1 - kernel.smoothing, kernel.smoothing / static_cast<float>(classes), can_ignore ? kernel.ignore_index : 0,
+       can_ignore},
+      {ceil_div(rows * team, default_threads), ceil_div(classes, team * loads)});
+}
+
+void encode(Encoder& encoder, const plan::Interpolate& kernel) {
+  const std::int64_t rows = kernel.x.size(0), in = kernel.x.size(1), out = kernel.out.size(1);
+  const Line line = line_of(kernel.mapping, in, out);
+  const std::int64_t origin = floor_div(line.origin, line.denominator), step_parts = line.step % line.denominator;
+  to_word(3 * line.denominator);  // The shader's remainders reach this.
+  const int rows_each = rows >= 4 ? 4 : 1;
+  encoder.launch<shaders::Interpolate>(
+      {.mapping = kernel.mapping,
+       .in_type = kernel.x.dtype,
+       .out_type = kernel.out.dtype,
+       .rows = rows_each,
+       .aligned = all_aligned({&kernel.out}, 4)},
+      {encoder.pointer(kernel.x), encoder.pointer(kernel.out), rows, in, out, kernel.x.stride(0), kernel.out.stride(0),
+       origin, line.origin - origin * line.denominator, line.step / line.denominator, step_parts, line.denominator,
+       (step_parts << 32) / line.denominator, static_cast<float>(in) / static_cast<float>(out)},
+      {ceil_div(ceil_div(rows, rows_each) * ceil_div(out, 4), default_threads)});
+}
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,64 @@
+#include "backends/vulkan/program.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "backends/vulkan/runner.h"
+
+namespace pumice::vulkan {
+namespace {
+
+std::shared_ptr<Buffer> uploaded(Heap& heap, const void* data, std::size_t bytes) {
+  const std::shared_ptr<Buffer> buffer = heap.allocate(bytes);
+  buffer->write(0, data, bytes);
+  return buffer;
+}
+
+}  // namespace
+
+Pointer pointer_at(const Dispatch& dispatch, int index) {
+  Pointer pointer;
+  std::memcpy(&pointer, dispatch.params.data() + index * sizeof pointer, sizeof pointer);
+  return pointer;
+}
+
+VulkanProgram::VulkanProgram(VulkanBackend& backend, Script script, WeightCache& weights)
+    : backend(backend), script(std::move(script)) {
+  // The driver compiles shaders while this thread reads the weights.
+  std::future<std::vector<VkPipeline>> compiled = std::async(std::launch::async | std::launch::deferred,
+                                                             [&] { return backend.pipelines().get(this->script.dispatches); });
+  upload_constants(weights);
+  pipelines = compiled.get();
+}
+
+void VulkanProgram::upload_constants(WeightCache& weights) {
+  fixed_buffers.resize(Script::first_storage_region + script.plan.storages.size());
+  fixed_buffers[Script::table_region] = uploaded(backend.heap(), script.tables.data(), script.tables.size());
+  for (const Dispatch& dispatch : script.dispatches) {
+    for (int i = 0; i < dispatch.pointers; ++i) {
+      const int region = static_cast<int>(pointer_at(dispatch, i).region_plus_one) - 1;
+      if (region < Script::first_storage_region || fixed_buffers[region]) continue;
+      const ir::ConstantPtr& constant = script.plan.storages[region - Script::first_storage_region].constant;
+      if (!constant) continue;
+      fixed_buffers[region] = weights.find(constant->key);
+      if (fixed_buffers[region]) continue;
+      const Tensor contents = constant->load();
+      fixed_buffers[region] = uploaded(backend.heap(), contents.data(), contents.bytes());
+      weights.store(constant->key, fixed_buffers[region]);
+    }
+  }
+}
+
+std::unique_ptr<Runner> VulkanProgram::make_runner() const { return std::make_unique<VulkanRunner>(*this); }
+
+std::string VulkanProgram::describe() const {
+  std::string text;
+  for (const Dispatch& dispatch : script.dispatches) {
+    text += fmt::format("{} [{}, {} workgroups]\n", dispatch.cost.name, dispatch.pipeline.module->name,
+                        std::uint64_t{dispatch.groups_x} * dispatch.groups_y);
+  }
+  return text;
+}
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/vulkan/backend.h"
+
+namespace pumice::vulkan {
+
+/// A script with its pipelines and its weights.
+class VulkanProgram final : public Program {
+ public:
+  VulkanProgram(VulkanBackend& backend, Script script, WeightCache& weights);
+
+  std::unique_ptr<Runner> make_runner() const override;
+  PlanCounts counts() const override { return script.counts(); }
+  std::string describe() const override;
+
+  VulkanBackend& backend;
+  const Script script;
+  std::vector<VkPipeline> pipelines;  ///< For each dispatch.
+  /// By region: the tables and the constants that dispatches read. Null for the rest.
+  std::vector<std::shared_ptr<Buffer>> fixed_buffers;
+
+ private:
+  void upload_constants(WeightCache& weights);
+};
+
+/// The pointers at the start of a dispatch's params.
+Pointer pointer_at(const Dispatch& dispatch, int index);
+
+}  // namespace pumice::vulkan

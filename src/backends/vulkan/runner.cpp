@@ -1,0 +1,141 @@
+#include "backends/vulkan/runner.h"
+
+#include <cstring>
+
+#include "core/check.h"
+
+namespace pumice::vulkan {
+namespace {
+
+/// In FLOPs: moving a byte takes about as long as 50, and a launch as 10 million.
+double work_of(const Dispatch& dispatch) { return dispatch.cost.flops + 50 * dispatch.cost.bytes + 1e7; }
+
+/// Some systems reset a device whose submission runs for 2 s. This much takes a slow compute unit a fifth of that.
+double work_limit(const Hardware& hardware) { return 2e10 * hardware.compute_units; }
+
+}  // namespace
+
+VulkanRunner::VulkanRunner(const VulkanProgram& program)
+    : program_(program), context_(program.backend.context()), queue_(program.backend.queue()), pool_(context_) {
+  for (const std::size_t bytes : program.script.plan.block_bytes) arena_.push_back(program.backend.heap().allocate(bytes));
+  arena_.push_back(program.backend.heap().allocate(program.script.scratch_bytes));
+}
+
+VulkanRunner::~VulkanRunner() {
+  try {
+    queue_.wait(ticket_);
+  } catch (const Error&) {
+    queue_.drain();  // The device is lost, or validation found something; either way nothing may stay pending.
+  }
+}
+
+void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
+  const auto address = [&](const std::shared_ptr<Buffer>& buffer, std::size_t offset = 0) {
+    return buffer ? DeviceBuffer::from(*buffer, queue_).at(offset).address : 0;
+  };
+  addresses_ = {address(program_.fixed_buffers[Script::table_region]), address(arena_.back())};
+  for (const plan::Storage& storage : program_.script.plan.storages) {
+    if (storage.kind == plan::Storage::Kind::binding) {
+      addresses_.push_back(address(buffers[storage.slot]));
+    } else {
+      addresses_.push_back(storage.block >= 0 ? address(arena_[storage.block], storage.offset)
+                                              : address(program_.fixed_buffers[addresses_.size()]));
+    }
+  }
+  wait();
+  parts_.clear();
+  pool_.reset();
+  bound_ = buffers;
+  parts_ = record(pool_, VK_NULL_HANDLE);
+}
+
+void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index) const {
+  const Dispatch& dispatch = program_.script.dispatches[index];
+  std::array<VkDeviceAddress, max_params_bytes / sizeof(VkDeviceAddress)> params{};
+  std::memcpy(params.data(), dispatch.params.data(), dispatch.params.size());
+  for (int i = 0; i < dispatch.pointers; ++i) {
+    const Pointer pointer = pointer_at(dispatch, i);
+    params[i] = pointer.region_plus_one == 0 ? 0 : addresses_[pointer.region_plus_one - 1] + pointer.offset;
+  }
+  const Api& vk = context_.vk;
+  vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program_.pipelines[index]);
+  vk.CmdPushConstants(commands, program_.backend.pipelines().layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof params, params.data());
+  vk.CmdDispatch(commands, dispatch.groups_x, dispatch.groups_y, 1);
+}
+
+std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryPool timestamps) const {
+  const Api& vk = context_.vk;
+  const std::vector<Dispatch>& dispatches = program_.script.dispatches;
+  const bool timed = timestamps != VK_NULL_HANDLE;
+  std::vector<Part> parts;
+  for (std::uint32_t i = 0; i < dispatches.size(); ++i) {
+    if (parts.empty() || parts.back().work + work_of(dispatches[i]) > work_limit(context_.adapter.hardware)) {
+      parts.push_back({pool.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT), 0});
+    } else if (dispatches[i].needs_barrier || timed) {
+      compute_barrier(vk, parts.back().commands);
+    }
+    VkCommandBuffer commands = parts.back().commands;
+    if (timed && i == 0) {
+      vk.CmdResetQueryPool(commands, timestamps, 0, static_cast<std::uint32_t>(dispatches.size() + 1));
+      vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, 0);
+    }
+    record_dispatch(commands, i);
+    if (timed) vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, i + 1);
+    parts.back().work += work_of(dispatches[i]);
+  }
+  for (const Part& part : parts) pool.end(part.commands);
+  return parts;
+}
+
+void VulkanRunner::run(const std::vector<Part>& parts, int times) {
+  double work = 0;
+  batch_.clear();
+  for (int i = 0; i < times; ++i) {
+    for (const Part& part : parts) {
+      if (!batch_.empty() && work + part.work > work_limit(context_.adapter.hardware)) {
+        ticket_ = queue_.submit(batch_);
+        batch_.clear();
+        work = 0;
+      }
+      batch_.push_back(part.commands);
+      work += part.work;
+    }
+  }
+  ticket_ = queue_.submit(batch_);
+}
+
+void VulkanRunner::submit(int times) { run(parts_, times); }
+
+void VulkanRunner::wait() { queue_.wait(ticket_); }
+
+std::vector<KernelTime> VulkanRunner::profile() {
+  const std::vector<Dispatch>& dispatches = program_.script.dispatches;
+  const std::uint32_t valid_bits = context_.adapter.queue_families[context_.family].timestampValidBits;
+  if (valid_bits == 0 || dispatches.empty()) return Runner::profile();
+
+  std::vector<std::uint64_t> ticks(dispatches.size() + 1);
+  const auto count = static_cast<std::uint32_t>(ticks.size());
+  const VkQueryPoolCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = count};
+  Owned<VkQueryPool> timestamps(context_.device, context_.vk.DestroyQueryPool);
+  context_.check(context_.vk.CreateQueryPool(context_.device, &info, nullptr, timestamps.out()), "creating timestamps");
+  CommandPool pool(context_);
+  run(record(pool, timestamps), 1);
+  wait();
+  context_.check(context_.vk.GetQueryPoolResults(context_.device, timestamps, 0, count, 8 * ticks.size(), ticks.data(), 8,
+                                                 VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+                 "reading timestamps");
+
+  const auto microseconds = [&](std::size_t from, std::size_t to) {
+    const std::uint64_t elapsed = (ticks[to] - ticks[from]) & (UINT64_MAX >> (64 - valid_bits));
+    return static_cast<double>(elapsed) * context_.adapter.properties.limits.timestampPeriod / 1e3;
+  };
+  std::vector<KernelTime> times;
+  for (std::size_t i = 0; i < dispatches.size(); ++i) {
+    const plan::KernelCost& cost = dispatches[i].cost;
+    times.push_back({{}, cost.name, microseconds(0, i), microseconds(i, i + 1), cost.bytes, cost.flops});
+  }
+  return times;
+}
+
+}  // namespace pumice::vulkan

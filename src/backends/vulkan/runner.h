@@ -1,0 +1,43 @@
+#pragma once
+
+#include "backends/vulkan/program.h"
+
+namespace pumice::vulkan {
+
+/// Records a program's dispatches once for a set of buffers, and replays them.
+class VulkanRunner final : public Runner {
+ public:
+  explicit VulkanRunner(const VulkanProgram& program);
+  ~VulkanRunner() override;
+
+  void bind(const std::vector<std::shared_ptr<Buffer>>& buffers) override;
+  void submit(int times) override;
+  void wait() override;
+  std::vector<KernelTime> profile() override;
+
+ private:
+  /// A stretch of the program that is short enough for one submission.
+  struct Part {
+    VkCommandBuffer commands;
+    double work;
+  };
+
+  /// With `timestamps`, dispatches run one at a time, and a query is written before the first and after each.
+  std::vector<Part> record(CommandPool& pool, VkQueryPool timestamps) const;
+  void record_dispatch(VkCommandBuffer commands, std::size_t index) const;
+  void run(const std::vector<Part>& parts, int times);
+
+  const VulkanProgram& program_;
+  const Context& context_;
+  Queue& queue_;
+  /// Arena blocks, then the scratch memory.
+  std::vector<std::shared_ptr<Buffer>> arena_;
+  std::vector<std::shared_ptr<Buffer>> bound_;
+  std::vector<VkDeviceAddress> addresses_;  ///< By region.
+  CommandPool pool_;
+  std::vector<Part> parts_;
+  std::vector<VkCommandBuffer> batch_;
+  std::uint64_t ticket_ = 0;
+};
+
+}  // namespace pumice::vulkan
