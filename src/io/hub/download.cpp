@@ -1,7 +1,6 @@
 #include <pumice/hub.h>
 
 #include <set>
-#include <utility>
 
 #include "core/check.h"
 #include "io/hub/snapshot.h"
@@ -14,11 +13,8 @@ namespace {
 class CachedSnapshot final : public Snapshot {
  public:
   /// `obstacle` says why the hub cannot be asked.
-  CachedSnapshot(const Cache& cache, const Repository& repository, Error obstacle)
-      : cache_(cache),
-        repository_(repository),
-        commit_(cache.commit_of(repository.revision)),
-        obstacle_(std::move(obstacle)) {}
+  CachedSnapshot(const Cache& cache, const Repository& repository, const Error& obstacle)
+      : cache_(cache), repository_(repository), commit_(cache.commit_of(repository.revision)), obstacle_(obstacle) {}
 
   bool fetch(const std::string& file) override { return exists(file); }
   bool exists(const std::string& file) override { return !commit_.empty() && cache_.has(commit_, file); }
@@ -38,7 +34,7 @@ class CachedSnapshot final : public Snapshot {
   const Cache& cache_;
   const Repository& repository_;
   std::string commit_;
-  Error obstacle_;
+  const Error& obstacle_;
 };
 
 void require_file(Snapshot& snapshot, const std::string& file) {

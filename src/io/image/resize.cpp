@@ -39,8 +39,8 @@ std::vector<Taps> bicubic_taps(int inputs, int outputs) {
   std::vector<double> exact;
   for (int i = 0; i < outputs; ++i) {
     const double centre = (i + 0.5) * scale;
-    const int end = std::min(static_cast<int>(centre + 2 * stretch + 0.5), inputs);
-    all[i].first = std::max(static_cast<int>(centre - 2 * stretch + 0.5), 0);
+    const int end = std::min(static_cast<int>(std::floor(centre + 2 * stretch + 0.5)), inputs);
+    all[i].first = std::max(static_cast<int>(std::floor(centre - 2 * stretch + 0.5)), 0);
     exact.clear();
     double total = 0;
     for (int x = all[i].first; x < end; ++x) total += exact.emplace_back(bicubic((x - centre + 0.5) * shrink));
