@@ -137,7 +137,9 @@ struct AttentionTile {
 };
 
 /// 48 or 64, whichever wastes less: a window's 144 tokens are three tiles of 48.
-int least_wasteful_side(std::int64_t length) { return round_up(length, 48) < round_up(length, 64) ? 48 : 64; }
+[[maybe_unused]] int least_wasteful_side(std::int64_t length) {
+  return round_up(length, 48) < round_up(length, 64) ? 48 : 64;
+}
 
 std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& kernel,
                                               [[maybe_unused]] const Hardware& hardware) {
