@@ -95,7 +95,7 @@ TEST(CpuConv, OverPlanes) {
   g.output(conv2d(g.input({1, 3, 9, 250}), g.weight({7, 3, 7, 7}), {4, 3}));
   g.output(conv2d(channels_last(g, {1, 3, 190, 5}), g.weight({3, 5, 3, 3}), {.padding = 1}));
   g.output(conv_transpose1d(g.input({2, 10, 300}), g.weight({10, 5, 4}), g.weight({5}), {2, 1}));
-  g.output(conv_transpose1d(g.input({1, 6, 130}), g.weight({6, 5, 16}), {8, 4}));
+  g.output(conv_transpose1d(g.input({1, 6, 130}), g.weight({6, 25, 16}), {8, 4}));
   expect_right_on_every_target(g);
 }
 

@@ -16,6 +16,7 @@ class PlanarConvStep final : public Step {
       : kernel_(kernel),
         shape_(kernel),
         strip_(even_part(shape_.outputs, tile_rows)),
+        stored_(kernel.out.is_unit(3) ? strip_ : max_lanes * strip_),
         filters_(kernel.w, shape_.filters(), strip_, false, setup, shared) {
     // Taps that are a whole number of strides apart share a copy, unless they are far apart.
     const Index reach = (shape_.taps_wide - 1) * kernel.dilation[1] / kernel.stride[1];
@@ -42,7 +43,7 @@ class PlanarConvStep final : public Step {
       offsets_.push_back((line * shape_.inputs + k % shape_.inputs) * pitch_ + shift);
     }
     stage_ = scratch.reserve<float>(lines * pitch_);
-    sums_ = scratch.reserve<float>(strip_ * stretch_);
+    sums_ = scratch.reserve<float>(stored_ * stretch_);
 
     // Short signals have too few stretches to occupy the threads, so their channels are shared out as well.
     stretches_ = shape_.images * shape_.groups * shape_.out_height * ceil_div(shape_.out_width, stretch_);
@@ -98,23 +99,28 @@ class PlanarConvStep final : public Step {
                        .b = stage_.in(memory),
                        .b_panel = context.simd.panel,
                        .b_row_offsets = offsets_.data(),
-                       .c = sums_.in(memory),
                        .c_row = stretch_};
-    for (Index o = first_channel; o < std::min(shape_.outputs, first_channel + channels_); o += strip_) {
-      product.rows = std::min(strip_, shape_.outputs - o);
-      product.a = filters_.at(context, stretch.group, o, 0).as<float>();
-      const Destination cells =
-          conv_destination(context, kernel_, stretch.image, stretch.group * shape_.outputs + o, stretch.y, stretch.x);
+    const Index end = std::min(shape_.outputs, first_channel + channels_);
+    for (Index first = first_channel; first < end; first += stored_) {
+      const Sums sums = {sums_.in(memory), stretch_, std::min(stored_, end - first), product.columns};
+      const Destination cells = conv_destination(context, kernel_, stretch.image,
+                                                 stretch.group * shape_.outputs + first, stretch.y, stretch.x);
       const Destination to = {cells.out.transposed(), cells.residual.transposed(), nullptr, cells.column_bias};
       product.upcoming = to.upcoming();
-      context.simd.multiply(product);
-      finish_sums(context.simd, kernel_.epilogue, {product.c, product.c_row, product.rows, product.columns}, to);
+      for (Index o = 0; o < sums.rows; o += strip_) {
+        product.rows = std::min(strip_, sums.rows - o);
+        product.a = filters_.at(context, stretch.group, first + o, 0).as<float>();
+        product.c = sums.data + o * stretch_;
+        context.simd.multiply(product);
+      }
+      finish_sums(context.simd, kernel_.epilogue, sums, to);
     }
   }
 
   const plan::Conv& kernel_;
   ConvShape shape_;
-  Index strip_;  ///< Output channels in a register tile.
+  Index strip_;   ///< Output channels in a register tile.
+  Index stored_;  ///< Those stored at a time: whole cache lines of them, where the result is channels-last.
   Panels filters_;
   std::vector<Index> first_taps_;  ///< For each copy of an input line, the tap at which it starts.
   std::vector<Index> offsets_;     ///< For each depth, where it reads the copies.

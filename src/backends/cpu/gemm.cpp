@@ -36,7 +36,7 @@ Tiling::Tiling(Index batches, Index rows, Index columns, Index column_bytes, con
   constexpr Index least_work = 64 << 10;
   const auto work = [&] { return height_ / tile_rows * width_ * column_bytes; };
   for (cut(tallest_task, widest); tasks() < wanted && work() >= 2 * least_work;) {
-    if (height_ >= 2 * shortest_task && (height_ > width_ || width_ == unit)) {
+    if (height_ >= 2 * shortest_task && (height_ > 2 * width_ || width_ == unit)) {
       cut(height_ / 2, width_);
     } else if (width_ > unit) {
       cut(height_, width_ / 2);

@@ -63,14 +63,20 @@ void transpose(const float* x, Index x_row, Index rows, Index columns, float* ou
       store(even, out + r);
       store(odd, out + out_row + r);
     }
-  } else if (columns >= 4) {
-    // The last block of a row overlaps the one before it.
-    for (; r + 4 <= rows; r += 4) {
-      for (Index next = 0; next < columns; next += 4) {
-        const Index c = std::min(next, columns - 4);
-        transpose_4x4(x + r * x_row + c, x_row, out + c * out_row + r, out_row);
-      }
+  } else if (rows >= 4 && columns >= 4) {
+    // Rows that lie far apart may evict each other, so that side is walked along. The last block overlaps its
+    // neighbour.
+    const bool along_x = x_row >= out_row;
+    const Index outer = along_x ? rows : columns, inner = along_x ? columns : rows;
+    const Index x_outer = along_x ? x_row : 1, x_inner = along_x ? 1 : x_row;
+    const Index out_outer = along_x ? 1 : out_row, out_inner = along_x ? out_row : 1;
+    for (Index i = 0; i < outer; i += 4) {
+      const float* from = x + std::min(i, outer - 4) * x_outer;
+      float* to = out + std::min(i, outer - 4) * out_outer;
+      for (Index j = 0; j + 4 < inner; j += 4) transpose_4x4(from + j * x_inner, x_row, to + j * out_inner, out_row);
+      transpose_4x4(from + (inner - 4) * x_inner, x_row, to + (inner - 4) * out_inner, out_row);
     }
+    return;
   }
   if (r < rows) transpose_singly(x + r * x_row, x_row, rows - r, columns, out + r, out_row);
 }
