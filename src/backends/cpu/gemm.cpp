@@ -60,7 +60,7 @@ Gemm::Gemm(Index rows, const plan::View& b, const Matrices& matrices, const plan
       depth_(matrices.depth.size),
       depth_block_(even_part(depth_, rows <= tile_rows ? streamed_depth : strip_depth, 16)),
       tiling_(plan::size_of(matrices.batch), rows, matrices.columns.size, depth_block_ * Index{sizeof(float)}, setup),
-      widens_(b_.is_half() && rows > most_rows_over_halves) {
+      widens_(b_.is_half() && rows > most_rows_over_halves && !setup.simd.converts_for_free) {
   stage_ = scratch.reserve<float>(tile_rows * depth_block_);
   widened_ = scratch.reserve<float>(widens_ ? depth_block_ * tiling_.width() : 0);
   sums_ = scratch.reserve<float>((depth_block_ < depth_ ? tiling_.height() : tile_rows) * tiling_.width());

@@ -39,6 +39,12 @@ bool has_neon_dot_product() {
 #endif
 }
 
+bool is_zen3_or_later() {
+  constexpr unsigned amd = 0x68747541, zen3_family = 0x19;  // "Auth" of "AuthenticAMD"
+  const unsigned version = cpuid_leaf(1)[0];
+  return cpuid_leaf(0)[1] == amd && (version >> 8 & 0xFU) + (version >> 20 & 0xFFU) >= zen3_family;
+}
+
 std::int64_t level2_cache_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
   if (const std::int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) return bytes;

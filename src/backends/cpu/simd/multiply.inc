@@ -4,6 +4,8 @@ enum class Source { floats, halves, listed };
 
 /// How far ahead packed f16 weights are requested, in elements. They stream from main memory.
 constexpr Index weight_lookahead = 512;
+/// The same for a widened block, which AVX-512 draws from the second-level cache at 21 bytes a cycle.
+constexpr Index cache_lookahead = 8 * panel;
 
 HWY_INLINE void request_tile(const std::array<Upcoming, 2>& upcoming, Index row, int rows, Index column) {
   for (const Upcoming& matrix : upcoming) {
@@ -38,6 +40,7 @@ HWY_NOINLINE void multiply_tile(const Product& job, Index row, Index column) {
     for (int v = 0; v < vectors; ++v) {
       const T* at = line + v / panel_vectors * b_panel + v % panel_vectors * lanes;
       if (source == Source::halves && v % panel_vectors * lanes % 32 == 0) hwy::Prefetch(at + weight_lookahead);
+      if (source == Source::floats && lanes == 16) hwy::Prefetch(at + cache_lookahead);
       weights[v] = load(at);
     }
     HWY_UNROLL(6)

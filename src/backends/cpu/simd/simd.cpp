@@ -92,8 +92,9 @@ namespace pumice::cpu {
 const std::vector<Simd>& supported_simd() {
   static const std::vector<Simd> tables = [] {
     std::vector<Simd> found;
-    [[maybe_unused]] const auto add = [&](std::int64_t target, bool has_dot, const Simd& dot, const Simd& plain) {
+    [[maybe_unused]] const auto add = [&](std::int64_t target, bool has_dot, Simd dot, Simd plain) {
       if ((hwy::SupportedTargets() & target) == 0) return;
+      dot.converts_for_free = plain.converts_for_free = is_zen3_or_later();
       if (has_dot) found.push_back(dot);
       found.push_back(plain);
     };

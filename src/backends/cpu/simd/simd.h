@@ -116,6 +116,9 @@ struct Simd {
   Index lanes;  ///< Floats in a vector.
   Index panel;  ///< Columns in a tile of a product.
 
+  /// Whether converting f16 takes no time from multiplications, so that no block of weights is worth widening.
+  bool converts_for_free = false;
+
   void (*multiply)(const Product&);
   void (*finish)(const Finish&);
   void (*depthwise)(const Depthwise&);
