@@ -86,7 +86,7 @@ PUMICE_TEST_ON_DEVICES(NodeCasesOnDevice, one_tier_of_each_device());
 TEST_P(NodeCasesOnDevice, EveryClaimedCasePasses) {
   if (!GetParam().missing.empty()) GTEST_SKIP() << GetParam().missing;
   // Without the validation layers, which would take longer than the cases.
-  const Device device = Device::open(GetParam().id);
+  const Device device = Device::open(GetParam().id, {.pipeline_cache = false});
   std::set<std::string> ops_passed;
   int passed = 0;
   for (const Case& test : cases()) {
