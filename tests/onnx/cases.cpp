@@ -88,4 +88,10 @@ std::string check_case(const Case& test, const Device& device, const CaseToleran
   }
 }
 
+std::vector<test::DeviceUnderTest> one_tier_of_each_device() {
+  std::vector<test::DeviceUnderTest> devices = test::devices_under_test();
+  std::erase_if(devices, [](const auto& device) { return device.tier == Tier::khr || device.tier == Tier::nv; });
+  return devices;
+}
+
 }  // namespace pumice::onnx

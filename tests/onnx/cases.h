@@ -5,6 +5,7 @@
 #include <pumice/compile.h>
 
 #include "io/onnx/spec.h"
+#include "support/devices.h"
 
 namespace pumice::onnx {
 
@@ -30,5 +31,8 @@ std::vector<Case> load_cases(const std::string& folder);
 
 /// Imports, compiles and runs a case, and gives the first difference or error. Empty when it passes.
 std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance = {});
+
+/// The matrix tiers differ only in f16 products, which the ops' own tests cover.
+std::vector<test::DeviceUnderTest> one_tier_of_each_device();
 
 }  // namespace pumice::onnx

@@ -1,13 +1,12 @@
 // Networks from torch.onnx.export against PyTorch's answers. tools/onnx/make_fixtures.py writes them.
 
 #include "onnx/cases.h"
-#include "support/devices.h"
 
 namespace pumice::onnx {
 namespace {
 
 class ExportedNetworks : public test::DeviceTest {};
-PUMICE_TEST_ON_EVERY_DEVICE(ExportedNetworks);
+PUMICE_TEST_ON_DEVICES(ExportedNetworks, one_tier_of_each_device());
 
 TEST_P(ExportedNetworks, MatchPyTorch) {
   const std::vector<Case> cases = load_cases("tests/data/onnx");

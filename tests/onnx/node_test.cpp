@@ -11,7 +11,6 @@
 
 #include "io/file.h"
 #include "onnx/cases.h"
-#include "support/devices.h"
 
 namespace pumice::onnx {
 namespace {
@@ -72,13 +71,6 @@ class NodeCases : public testing::Test {
     return all;
   }
 };
-
-/// The matrix tiers differ only in f16 products, so one is enough for this many cases.
-std::vector<test::DeviceUnderTest> one_tier_of_each_device() {
-  std::vector<test::DeviceUnderTest> devices = test::devices_under_test();
-  std::erase_if(devices, [](const auto& device) { return device.tier == Tier::khr || device.tier == Tier::nv; });
-  return devices;
-}
 
 class NodeCasesOnDevice : public NodeCases, public testing::WithParamInterface<test::DeviceUnderTest> {};
 PUMICE_TEST_ON_DEVICES(NodeCasesOnDevice, one_tier_of_each_device());
