@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
 #include <fstream>
-#include <system_error>
 
 #ifdef __linux__
 #include <sched.h>
@@ -95,8 +95,8 @@ ThreadPool::ThreadPool(int threads) {
   workers_.reserve(std::max(threads, 1) - 1);
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { work(thread); });
-  } catch (const std::system_error&) {
-    // Fewer threads give the same answers.
+  } catch (const std::exception&) {
+    // Out of threads or of memory. Fewer threads give the same answers.
   }
 }
 
