@@ -1,0 +1,6 @@
+foreach(parser config image npy onnx safetensors task_output tokenizer)
+  add_executable(fuzz_${parser} ${parser}.cpp fuzz_target.cpp)
+  target_include_directories(fuzz_${parser} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(fuzz_${parser} PRIVATE pumice::florence2 pumice::onnx)
+  target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+endforeach()

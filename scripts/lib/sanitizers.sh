@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# Running what the asan, tsan and fuzz presets build.
+
+# A failed allocation must reach our own handling of it.
+export ASAN_OPTIONS=allocator_may_return_null=1
+export TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1
+export UBSAN_OPTIONS=print_stacktrace=1
+
+# sanitized COMMAND...: clang's runtimes before version 18 crash under the address randomisation of recent kernels.
+sanitized() {
+  if setarch -R true 2>/dev/null; then setarch -R "$@"; else "$@"; fi
+}
