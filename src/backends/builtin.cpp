@@ -10,12 +10,8 @@ std::vector<NamedFactory> builtin_backends() {
 #ifdef PUMICE_HAS_vulkan
       {"vulkan", vulkan_factory()},
 #endif
-#ifdef PUMICE_HAS_cpu
       {"cpu", cpu_factory()},
-#endif
-#ifdef PUMICE_HAS_reference
       {"reference", reference_factory()},
-#endif
   };
 }
 

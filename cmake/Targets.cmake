@@ -1,0 +1,29 @@
+# The two kinds of target that the folders define.
+
+# pumice_add_library(NAME [SOURCES...]): a library that sees the private headers. pumice_onnx is also pumice::onnx.
+function(pumice_add_library name)
+  add_library(${name} ${ARGN})
+  string(REGEX REPLACE "^pumice_" "" alias ${name})
+  add_library(pumice::${alias} ALIAS ${name})
+  # Until 1.0, a minor release may change the binary interface.
+  set_target_properties(${name} PROPERTIES
+    EXPORT_NAME ${alias}
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_compile_features(${name} PUBLIC cxx_std_20)
+  target_include_directories(${name}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE fmt::fmt Threads::Threads)
+endfunction()
+
+# pumice_add_test(NAME SOURCES ... LIBRARIES ...): one GoogleTest binary, bin/NAME, run from the checkout's root.
+function(pumice_add_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+  # A test's own code takes far longer to optimise than to run.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE pumice::pumice ${ARG_LIBRARIES} fmt::fmt GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
