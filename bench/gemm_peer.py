@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times PyTorch's f32 matrix products on the CPU, on the shapes of `pumice-bench gemm`. Prints one JSON object a line.
 
-  blas    torch.mm into a standing result, through the BLAS that PyTorch was built with
-  onednn  oneDNN's inner product, with the weights already packed
+blas    torch.mm into a standing result, through the BLAS that PyTorch was built with
+onednn  oneDNN's inner product, with the weights already packed
 """
 
 import argparse

@@ -28,9 +28,9 @@ class Head {
       load_block(simd_, block, rows, part.columns, to + done * pitch, pitch);
     });
   }
-  /// The rows become columns, which are padded with zeros to whole vectors.
+  /// The rows become columns, which are padded with zeros.
   void load_transposed(const Part& part, float* to, Index pitch) const {
-    if (part.rows % simd_.lanes != 0) std::fill_n(to, part.columns * pitch, 0.0F);
+    if (part.rows < pitch) std::fill_n(to, part.columns * pitch, 0.0F);
     each_block(part, [&](Index done, const Block& block, Index rows) {
       load_block(simd_, block.transposed(), part.columns, rows, to + done, pitch);
     });

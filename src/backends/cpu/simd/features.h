@@ -2,14 +2,16 @@
 
 // What the processor offers beyond what Highway tells apart.
 
+#include <pumice/export.h>
+
 #include <cstdint>
 #include <string>
 
 namespace pumice::cpu {
 
 bool has_avx512_vnni();
-bool has_avx_vnni();
-bool has_neon_dot_product();
+PUMICE_API bool has_avx_vnni();
+PUMICE_API bool has_neon_dot_product();
 /// These convert f16 in pipelines that do not multiply.
 bool is_zen3_or_later();
 
