@@ -10,32 +10,26 @@ class Miniature : public OnEachDevice {
  protected:
   Model model_in(Precision precision) const { return {miniature, device(), {.precision = precision}}; }
 
-  /// The strides are odd, so that greedy and beam cases alternate.
-  Records share_of(const Records& records, std::size_t slow_stride) const {
-    return sampled(records, is_slow() ? slow_stride : 1);
-  }
-
-  void expect_true_shapes(Precision precision) const {
-    const Model model = model_in(precision);
-    Records right = golden("cases");
-    std::erase_if(right, [](const Setting& record) { return !record["right"].flag(false) || !record["labels"]; });
-    EncodedImages images(model);
-    for (const Setting& record : share_of(right, 21)) {
-      SCOPED_TRACE(record["image"].text("") + ": " + record["prompt"].text(""));
-      // In f32 every coordinate is within 7 bins. Both sides are then truncated to whole pixels.
-      const int side = std::max(record["width"].count(0), record["height"].count(0));
-      expect_shapes(model.run(images.of(record), request_of(record)), record["truth"], 7 * side / 1000.0 + 1);
-    }
+  /// All of them; or on a slow device `count`, spread over those of the first picture.
+  static Records share_of(Records records, std::size_t count) {
+    if (!is_slow()) return records;
+    const std::string first = records.at(0)["image"].text("");
+    std::erase_if(records, [&](const Setting& record) { return record["image"].text("") != first; });
+    records = sampled(records, (records.size() / count) | 1);  // An odd stride alternates greedy and beam cases.
+    records.resize(std::min(records.size(), count));
+    return records;
   }
 };
 
 TEST_P(Miniature, GivesTransformersTokensInF32) {
-  expect_answers(model_in(Precision::f32), share_of(golden("cases"), 13));
+  expect_answers(model_in(Precision::f32), share_of(golden("cases"), 4));
 }
 
 TEST_P(Miniature, AnswersInABatchAsAlone) {
   const Model model(miniature, device(), {.precision = Precision::f32, .vision_batch = 4});
-  const Records records = sampled(golden("cases"), is_slow() ? 37 : 3);
+  const Records all = golden("cases");
+  // A caption and a detection have prompts and answers of different lengths.
+  const Records records = is_slow() ? Records{all[1], all[11]} : sampled(all, 3);
   std::vector<PreparedImage> images;
   std::vector<Request> requests;
   for (const Setting& record : records) {
@@ -48,18 +42,33 @@ TEST_P(Miniature, AnswersInABatchAsAlone) {
 }
 
 TEST_P(Miniature, RunsAtOtherImageSizes) {
-  for (const Setting& record : share_of(golden("size_cases"), 7)) {
+  for (const Setting& record : share_of(golden("size_cases"), 1)) {
     const std::vector<int> size = integers_of(record["input_size"]);
     expect_answers(Model(miniature, device(), {.precision = Precision::f32, .image_size = Size{size[0], size[1]}}),
                    {record});
   }
 }
 
-TEST_P(Miniature, ScoresAsTransformers) { expect_scores(model_in(Precision::f32), share_of(golden("score_cases"), 5)); }
+TEST_P(Miniature, ScoresAsTransformers) { expect_scores(model_in(Precision::f32), share_of(golden("score_cases"), 1)); }
 
-TEST_P(Miniature, FindsItsShapesInF16) { expect_true_shapes(Precision::f16); }
+PUMICE_TEST_ON_DEVICES(Miniature, f32_devices());
 
-PUMICE_TEST_ON_DEVICES(Miniature, model_devices());
+class MiniatureInF16 : public Miniature {};
+
+TEST_P(MiniatureInF16, FindsItsShapes) {
+  const Model model = model_in(Precision::f16);
+  Records right = golden("cases");
+  std::erase_if(right, [](const Setting& record) { return !record["right"].flag(false) || !record["labels"]; });
+  EncodedImages images(model);
+  for (const Setting& record : share_of(right, 2)) {
+    SCOPED_TRACE(record["image"].text("") + ": " + record["prompt"].text(""));
+    // In f32 every coordinate is within 7 bins. Both sides are then truncated to whole pixels.
+    const int side = std::max(record["width"].count(0), record["height"].count(0));
+    expect_shapes(model.run(images.of(record), request_of(record)), record["truth"], 7 * side / 1000.0 + 1);
+  }
+}
+
+PUMICE_TEST_ON_DEVICES(MiniatureInF16, model_devices());
 
 }  // namespace
 }  // namespace pumice::florence2

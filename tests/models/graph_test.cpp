@@ -21,6 +21,11 @@ class Florence2Graphs : public OnEachDevice {
     return {"square", "wide", "odd", "windows"};
   }
 
+  static std::vector<Precision> precisions() {
+    if (runs_f32(GetParam())) return {Precision::f32, Precision::f16};
+    return {Precision::f16};
+  }
+
   Tensor expected(const std::string& name, const std::string& tensor) const { return cases->read(name + "." + tensor); }
 
   int size(const std::string& name, const std::string& tensor, int axis) const {
@@ -35,7 +40,7 @@ class Florence2Graphs : public OnEachDevice {
       NamedTensors inputs;
       for (const NamedValue& input : graph.inputs()) inputs.set(input.name, expected(name, input.name));
       const std::string output = graph.outputs().at(0).name;
-      for (const Precision precision : {Precision::f32, Precision::f16}) {
+      for (const Precision precision : precisions()) {
         const Tensor found = Session(compile(graph, parameters, {.precision = precision})).run(inputs).at(output);
         EXPECT_LT(test::relative_error(found, expected(name, output)), tolerance_of(precision))
             << name << " in " << to_string(precision);
@@ -75,7 +80,7 @@ TEST_P(Florence2Graphs, Decoder) {
 TEST_P(Florence2Graphs, CachedStepsGiveTheWholeSequencesLogitsTwiceAlike) {
   for (const std::string& name : is_slow() ? std::vector<std::string>{"square"} : case_names()) {
     const Tensor pixels = first_entry(expected(name, "pixel"));
-    for (const Precision precision : {Precision::f32, Precision::f16}) {
+    for (const Precision precision : precisions()) {
       Engine engine(config, weights, device(),
                     {.precision = precision, .image_size = Size{size(name, "pixel", 3), size(name, "pixel", 2)}});
       const auto logits = [&] {
