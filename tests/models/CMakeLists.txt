@@ -11,6 +11,8 @@ pumice_add_test(models_test
   SOURCES answers_test.cpp checkpoint_test.cpp golden_test.cpp graph_test.cpp model_test.cpp
           ../text/search_replay_test.cpp
   LIBRARIES pumice_model_cases)
+# lavapipe would spend three quarters of the time optimising shaders that run once.
+set_property(TEST models_test APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)
 
 add_executable(published_check published_check.cpp)
 target_link_libraries(published_check PRIVATE pumice_model_cases)

@@ -4,16 +4,20 @@
 
 namespace pumice::florence2 {
 
-/// All but the reference backend, which is too slow for whole models.
-inline std::vector<test::DeviceUnderTest> model_devices() {
-  std::vector<test::DeviceUnderTest> devices = test::devices_under_test();
-  std::erase_if(devices, [](const test::DeviceUnderTest& device) { return device.id == "reference"; });
-  return devices;
-}
-
 /// Tiers differ only in f16, so f32 needs one of them.
 inline bool runs_f32(const test::DeviceUnderTest& device) {
   return device.tier != Tier::khr && device.tier != Tier::nv;
+}
+
+/// Leaves out what takes minutes over a whole model: the reference backend, and cooperative matrices in software.
+inline std::vector<test::DeviceUnderTest> model_devices() {
+  std::vector<test::DeviceUnderTest> devices = test::devices_under_test();
+  for (const DeviceInfo& info : Device::list()) {
+    std::erase_if(devices, [&](const test::DeviceUnderTest& device) {
+      return device.id == info.id && (info.id == "reference" || (!info.is_gpu && !runs_f32(device)));
+    });
+  }
+  return devices;
 }
 
 inline std::vector<test::DeviceUnderTest> f32_devices() {
