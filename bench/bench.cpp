@@ -29,7 +29,10 @@ void extend_trace(const std::string& path, const Profile& profile) {
 }  // namespace
 
 double median_ms(const std::function<void()>& run, int repeats, int warm_ups) {
-  for (int i = 0; i < warm_ups; ++i) run();
+  if (warm_ups > 0) run();
+  // An idle GPU runs at a fraction of its clock, and needs steady work for a while to leave it.
+  const auto warm = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
+  for (int i = 1; i < warm_ups || (warm_ups > 0 && std::chrono::steady_clock::now() < warm); ++i) run();
   std::vector<double> times;
   for (int i = 0; i < repeats; ++i) {
     const auto start = std::chrono::steady_clock::now();

@@ -27,32 +27,31 @@ const std::vector<TileProblem> tile_problems{
     {32, 51328, 768, false}};
 
 std::vector<MatmulTile> candidate_tiles(const vulkan::Hardware& hardware) {
-  if (hardware.tier == Tier::portable)
-    return {{128, 128, 16, 256}, {128, 64, 16, 256}, {64, 64, 16, 256}, {64, 64, 32, 256}};
-  std::vector<MatmulTile> tiles;
-  if (hardware.tier == Tier::nv) {
-    for (const int stages : {1, 2, 8}) {
-      for (MatmulTile tile : std::vector<MatmulTile>{{128, 256, 32, 256},
-                                                     {128, 256, 64, 256},
-                                                     {128, 128, 64, 256},
-                                                     {128, 128, 32, 256},
-                                                     {128, 128, 32, 128},
-                                                     {128, 128, 64, 128},
-                                                     {128, 64, 64, 128},
-                                                     {64, 64, 64, 128},
-                                                     {32, 64, 128, 128},
-                                                     {32, 32, 128, 128}}) {
-        tile.stages = stages;
-        tiles.push_back(tile);
-      }
-    }
-    return tiles;
+  if (hardware.tier == Tier::portable) {
+    return {{128, 128, 16, 256, 0, 0, 16},
+            {128, 64, 16, 256, 0, 0, 16},
+            {64, 64, 16, 256, 0, 0, 16},
+            {64, 64, 32, 256, 0, 0, 16}};
   }
-  tiles = {{128, 128, 32, 0, 64, 32, 2}, {128, 128, 32, 0, 64, 64, 2}, {128, 128, 64, 0, 64, 32, 1},
-           {128, 128, 64, 0, 64, 64, 1}, {128, 256, 32, 0, 64, 64, 1}, {128, 64, 32, 0, 64, 32, 2},
-           {128, 64, 64, 0, 32, 32, 1},  {64, 64, 64, 0, 32, 32, 2},   {64, 64, 128, 0, 32, 16, 1},
-           {32, 64, 128, 0, 16, 16, 1},  {32, 32, 128, 0, 16, 16, 2},  {32, 32, 256, 0, 16, 16, 1}};
+  if (hardware.tier == Tier::nv) {
+    return {{128, 128, 64, 256, 0, 0, 4}, {128, 128, 64, 256, 1, 0, 4}, {128, 128, 64, 256, 2, 0, 4},
+            {128, 256, 32, 256, 1, 0, 4}, {128, 256, 64, 256, 1, 0, 4}, {128, 128, 32, 256, 1, 0, 4},
+            {128, 128, 32, 128, 1, 0, 4}, {128, 128, 64, 128, 1, 0, 4}, {128, 64, 64, 128, 1, 0, 4},
+            {64, 128, 64, 128, 1, 0, 4},  {64, 64, 64, 128, 1, 0, 4},   {64, 64, 64, 128, 2, 0, 4},
+            {32, 64, 128, 128, 1, 0, 2}};
+  }
+  std::vector<MatmulTile> tiles{
+      {128, 128, 32, 0, 64, 32, 2}, {128, 128, 32, 0, 64, 32, 3}, {128, 128, 32, 0, 32, 64, 2},
+      {128, 128, 32, 0, 64, 64, 2}, {128, 128, 32, 0, 64, 64, 3}, {128, 128, 64, 0, 64, 32, 1},
+      {128, 128, 64, 0, 64, 64, 1}, {128, 256, 32, 0, 64, 64, 1}, {128, 64, 32, 0, 64, 32, 3},
+      {128, 64, 64, 0, 64, 32, 1},  {64, 128, 64, 0, 32, 64, 1},  {64, 64, 64, 0, 32, 32, 2},
+      {64, 64, 64, 0, 32, 32, 3},   {64, 64, 128, 0, 32, 32, 1},  {32, 64, 128, 0, 16, 16, 1}};
   for (MatmulTile& tile : tiles) tile.threads = tile.m / tile.share_m * (tile.n / tile.share_n) * hardware.subgroup;
+  for (const auto [m, n, subgroups, stages] :
+       {std::array{32, 16, 8, 6}, {16, 16, 8, 6}, {16, 16, 16, 3}, {32, 32, 8, 3}}) {
+    tiles.push_back(
+        {m, n, subgroups * stages * hardware.fragment_k, subgroups * hardware.subgroup, 0, 0, stages, 1, true});
+  }
   return tiles;
 }
 
@@ -105,7 +104,12 @@ void run_tiles(const Settings& settings) {
   for (const MatmulTile& tile : candidate_tiles(backend.hardware())) {
     backend.force_tile(tile);
     Session session(compile(graph, parameters));
-    session.submit(settings.repeats_or(5, 1));
+    median_ms(
+        [&] {
+          session.submit(4);
+          session.wait();
+        },
+        1);
     settings.device.start_profile();
     session.submit(settings.repeats_or(5, 1));
     const std::vector<KernelTime> times = settings.device.stop_profile().kernels;

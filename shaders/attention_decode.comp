@@ -34,8 +34,7 @@ layout(push_constant) uniform Params {
 
 const uint TEAMS = THREADS / TEAM;
 const uint SUBGROUPS = THREADS / SUBGROUP;
-shared vec4 partial_sums[SUBGROUPS][DEPTH / 4];
-shared vec2 partial_totals[SUBGROUPS];  // Each subgroup's top score, and its total weight.
+shared vec4 partial_sums[SUBGROUPS][DEPTH / 4 + 1];  // The spare entry holds the total weight.
 
 vec8 q, sums = vec8(0);
 float top = LOWEST, total = 0;
@@ -62,7 +61,7 @@ void add_value(float score, vec8 value) {
 }
 
 void merge_teams() {
-  raise_top(team_max(top, SUBGROUP));
+  raise_top(team_max(top, THREADS));
   UNROLL for (uint reach = TEAM; reach < SUBGROUP; reach *= 2) {
     sums += vec8(subgroupShuffleXor(sums[0], reach), subgroupShuffleXor(sums[1], reach));
     total += subgroupShuffleXor(total, reach);
@@ -71,18 +70,23 @@ void merge_teams() {
     partial_sums[gl_SubgroupID][column / 4] = sums[0];
     partial_sums[gl_SubgroupID][column / 4 + 1] = sums[1];
   }
-  if (gl_SubgroupInvocationID == 0) partial_totals[gl_SubgroupID] = vec2(top, total);
+  if (gl_SubgroupInvocationID == 0) partial_sums[gl_SubgroupID][DEPTH / 4].x = total;
   barrier();
 }
 
-float merged_result(uint index) {
-  float highest = LOWEST;
-  UNROLL for (uint s = 0; s < SUBGROUPS; ++s) highest = max(highest, partial_totals[s].x);
-  vec2 both = vec2(0);
-  UNROLL for (uint s = 0; s < SUBGROUPS; ++s) {
-    both += exp2(partial_totals[s].x - highest) * vec2(partial_sums[s][index / 4][index % 4], partial_totals[s].y);
+// A few threads sum the subgroups' parts of each four columns.
+void store_result(uint start) {
+  const uint lanes = min(SUBGROUPS, min(SUBGROUP, 8)), lane = thread_index() % lanes;
+  UNROLL for (uint first = 0; first < DEPTH / 4; first += THREADS / lanes) {
+    const uint quad = first + thread_index() / lanes;
+    vec4 sum = vec4(0), weight = vec4(0);
+    UNROLL for (uint s = 0; s < SUBGROUPS; s += lanes) {
+      sum += partial_sums[s + lane][min(quad, DEPTH / 4)];
+      weight.x += partial_sums[s + lane][DEPTH / 4].x;
+    }
+    sum = subgroup_reduce(sum, lanes, false) / subgroup_reduce(weight, lanes, false).x;
+    if (lane == 0 && quad < DEPTH / 4) store4(p.result, OUT_TYPE, start + 4 * quad, sum);
   }
-  return both.x / both.y;
 }
 
 void main() {
@@ -148,7 +152,5 @@ void main() {
   }
 
   merge_teams();
-  for (uint i = thread_index(); i < DEPTH; i += THREADS) {
-    store1(p.result, OUT_TYPE, offset_of(p.result_strides, batch, head, query) + i, merged_result(i));
-  }
+  store_result(offset_of(p.result_strides, batch, head, query));
 }

@@ -1,34 +1,13 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// Attention of at most 32 positions with very long heads, as across the channels of an image. The depth is split over
-// the device, and summed in a fixed order in f32. Three launches: partial scores, their softmax, and the mix of values.
+// Wide attention on the portable tier, and its softmax on all.
 
 #include "lib/common.glsl"
+#include "lib/attention_wide.glsl"
 #include "lib/team.glsl"
 
-layout(constant_id = 2) const uint PHASE = 0;
-layout(constant_id = 3) const uint IN_TYPE = 0;
-layout(constant_id = 4) const uint OUT_TYPE = 0;
-layout(constant_id = 5) const bool VECTORS = false;  // All 32 positions exist, adjacent and aligned.
-
-layout(push_constant) uniform Params {
-  Pointer first;   // q; or v
-  Pointer second;  // k; or the result
-  Pointer partials;
-  Pointer weights;
-  uint batch, heads, queries, keys;
-  uint depth, splits, split_depth;
-  uint first_strides[4];
-  uint second_strides[4];
-  float scale;
-} p;
-
-const uint SIDE = 32, QUADS = SIDE / 4;
-const uint CELLS = 64;  // Entries of the depth in flight: four threads each.
 shared vec4 tile[2 * CELLS * QUADS];
-
-uint head_start(uint strides[4], uint head) { return head / p.heads * strides[0] + head % p.heads * strides[1]; }
 
 // Eight positions at one depth; 0 where they do not exist.
 vec8 load_positions(Pointer from, uint strides[4], uint head, uint first, uint count, uint cell) {
@@ -59,9 +38,8 @@ void sum_scores(uint head, uint split) {
       q = load_positions(p.first, p.first_strides, head, thread % 4 * 8, p.queries, first + CELLS + thread / 4);
       k = load_positions(p.second, p.second_strides, head, thread % 4 * 8, p.keys, first + CELLS + thread / 4);
     }
-    UNROLL for (uint i = 0; i < CELLS / 4; ++i) {
-      const uint cell = quarter * CELLS / 4 + i;
-      sums += outerProduct(tile[(CELLS + cell) * QUADS + x], tile[cell * QUADS + y]);
+    [[dont_unroll]] for (uint cell = quarter * CELLS / 4; cell < (quarter + 1) * CELLS / 4; cell += 4) {
+      UNROLL for (uint i = 0; i < 4; ++i) sums += outerProduct(tile[(CELLS + cell + i) * QUADS + x], tile[(cell + i) * QUADS + y]);
     }
     barrier();
   }
@@ -71,36 +49,35 @@ void sum_scores(uint head, uint split) {
   store4(p.partials, TYPE_F32, ((head * p.splits + split) * THREADS + thread) * 4, total);
 }
 
-// One query a workgroup. Weights are stored with the key outermost.
-void take_softmax(uint head, uint query) {
-  const uint key = thread_index() % SIDE, slice = thread_index() / SIDE;
-  float score = 0;
-  for (uint split = slice; split < p.splits; split += THREADS / SIDE) {
-    score += load1(p.partials, TYPE_F32, ((head * p.splits + split) * SIDE + query) * SIDE + key);
+// A thread takes four keys of one query. Weights are stored with the key outermost.
+void take_softmax(uint head) {
+  const uint query = thread_index() / QUADS, first_key = thread_index() % QUADS * 4;
+  vec4 scores = vec4(0);
+  for (uint first = 0; first < p.splits; first += 16) {
+    UNROLL for (uint i = 0; i < 16; ++i) {
+      const vec4 partial = load4(p.partials, TYPE_F32, ((head * p.splits + min(first + i, p.splits - 1)) * THREADS + thread_index()) * 4);
+      scores += first + i < p.splits ? partial : vec4(0);
+    }
   }
-  tile[thread_index()].x = score;
-  barrier();
-  score = 0;
-  UNROLL for (uint i = 0; i < THREADS / SIDE; ++i) score += tile[i * SIDE + key].x;
-  score = key < p.keys ? score * p.scale : -INFINITY;
-  const float weight = exp(score - team_max(score, SIDE));
-  const float total = team_sum(weight, SIDE);
-  if (slice == 0) store1(p.weights, TYPE_F32, (head * SIDE + key) * SIDE + query, weight / total);
+  scores = mix(vec4(-INFINITY), scores * p.scale, lessThan(first_key + uvec4(0, 1, 2, 3), uvec4(p.keys)));
+  vec4 weights = exp(scores - team_max(max(max(scores.x, scores.y), max(scores.z, scores.w)), QUADS));
+  weights /= team_sum(dot(weights, vec4(1)), QUADS);
+  UNROLL for (uint i = 0; i < 4; ++i) store1(p.weights, OUT_TYPE, (head * SIDE + first_key + i) * SIDE + query, weights[i]);
 }
 
 // A thread makes eight queries of two cells.
 void mix_values(uint head, uint split) {
   const uint first_query = thread_index() % 4 * 8, first_cell = split * 2 * CELLS + thread_index() / 4;
   tile[thread_index()] = load4(p.weights, TYPE_F32, (head * THREADS + thread_index()) * 4);
-  vec8 v[8];
-  UNROLL for (uint i = 0; i < 8; ++i) {
-    v[i] = load_positions(p.first, p.first_strides, head, i % 4 * 8, p.keys, first_cell + i / 4 * CELLS);
-  }
   barrier();
   vec8 sums[2] = {vec8(0), vec8(0)};
-  UNROLL for (uint key = 0; key < SIDE; ++key) {
-    const vec8 weights = vec8(tile[key * QUADS + first_query / 4], tile[key * QUADS + first_query / 4 + 1]);
-    UNROLL for (uint c = 0; c < 2; ++c) sums[c] += weights * v[c * 4 + key / 8][key / 4 % 2][key % 4];
+  [[dont_unroll]] for (uint first_key = 0; first_key < p.keys; first_key += 8) {
+    vec8 v[2];
+    UNROLL for (uint c = 0; c < 2; ++c) v[c] = load_positions(p.first, p.first_strides, head, first_key, p.keys, first_cell + c * CELLS);
+    UNROLL for (uint i = 0; i < 8; ++i) {
+      const uint at = (first_key + i) * QUADS + first_query / 4;
+      UNROLL for (uint c = 0; c < 2; ++c) sums[c] += vec8(tile[at], tile[at + 1]) * v[c][i / 4][i % 4];
+    }
   }
   UNROLL for (uint c = 0; c < 2; ++c) {
     const uint cell = first_cell + c * CELLS;
@@ -117,12 +94,9 @@ void mix_values(uint head, uint split) {
 }
 
 void main() {
-  // Heads are innermost, since neighbouring heads share cache lines.
-  const uint heads = p.batch * p.heads, parts = PHASE == 1 ? SIDE : p.splits;
-  const uint head = group_index() / (p.heads * parts) * p.heads + group_index() % p.heads;
-  const uint part = group_index() / p.heads % parts;
-  if (head >= heads) return;
+  uint head, part;
+  if (!find_part(head, part)) return;
   if (PHASE == 0) sum_scores(head, part);
-  if (PHASE == 1) take_softmax(head, part);
+  if (PHASE == 1) take_softmax(head);
   if (PHASE == 2) mix_values(head, part);
 }

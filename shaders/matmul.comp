@@ -2,6 +2,7 @@
 #extension GL_GOOGLE_include_directive : require
 
 // The portable tier: 16 x 16 threads, each with a block of f32 sums in registers, over tiles in shared memory.
+// STAGES steps of K are unrolled.
 
 #include "lib/common.glsl"
 #include "lib/matmul.glsl"
@@ -16,6 +17,7 @@ shared vec4 a_tile[TILE_K][TILE_M / 4 + 1];
 shared vec4 b_tile[TILE_K][TILE_N / 4 + 1];
 
 vec4 a_next[TILE_M / LINES], b_next[TILE_N / LINES];
+vec4 sums[QUADS_M * 4 * QUADS_N];
 
 void fetch(Tile tile, uint first_k) {
   const uint line = thread_index() / LANES, k = first_k + thread_index() % LANES * 4;
@@ -39,12 +41,21 @@ void stage() {
   }
 }
 
+void multiply(uint k, uint x, uint y) {
+  UNROLL for (uint i = 0; i < QUADS_M; ++i) {
+    const vec4 a = a_tile[k][i * SIDE + y];
+    UNROLL for (uint j = 0; j < QUADS_N; ++j) {
+      const vec4 b = b_tile[k][j * SIDE + x];
+      UNROLL for (uint r = 0; r < 4; ++r) sums[(i * 4 + r) * QUADS_N + j] += a[r] * b;
+    }
+  }
+}
+
 void main() {
   Tile tile;
   if (!find_tile(tile)) return;
   const uint x = thread_index() % SIDE, y = thread_index() / SIDE;
 
-  vec4 sums[QUADS_M * 4 * QUADS_N];
   UNROLL for (uint i = 0; i < QUADS_M * 4 * QUADS_N; ++i) sums[i] = vec4(0);
 
   fetch(tile, 0);
@@ -52,14 +63,8 @@ void main() {
     stage();
     barrier();
     if (first_k + TILE_K < p.k) fetch(tile, first_k + TILE_K);
-    UNROLL for (uint k = 0; k < TILE_K; ++k) {
-      UNROLL for (uint i = 0; i < QUADS_M; ++i) {
-        const vec4 a = a_tile[k][i * SIDE + y];
-        UNROLL for (uint j = 0; j < QUADS_N; ++j) {
-          const vec4 b = b_tile[k][j * SIDE + x];
-          UNROLL for (uint r = 0; r < 4; ++r) sums[(i * 4 + r) * QUADS_N + j] += a[r] * b;
-        }
-      }
+    [[dont_unroll]] for (uint k = 0; k < TILE_K; k += STAGES) {
+      UNROLL for (uint step = 0; step < STAGES; ++step) multiply(k + step, x, y);
     }
     barrier();
   }

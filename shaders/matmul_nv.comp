@@ -2,6 +2,7 @@
 #extension GL_GOOGLE_include_directive : require
 
 // The NV tier, for f16 operands with aligned rows. A whole tile is one matrix, and the driver does the staging.
+// STAGES steps of K are unrolled.
 
 #include "lib/cooperative.glsl"
 #extension GL_NV_cooperative_matrix2 : require
@@ -28,8 +29,14 @@ Layout tile_layout(Tile tile, uint stride) {
   return sliceTensorLayoutNV(matrix_layout(p.m, out_hint(p.n), out_hint(stride)), tile.row, TILE_M, out_hint(tile.column), TILE_N);
 }
 
+Tile tile;
+
 float finish_element(const in uint row, const in uint column, const in float sum) {
-  return activate(ACTIVATION, sum * p.scale, p.alpha);
+  const uint m = RAGGED == 1 ? min(tile.row + row, p.m - 1) : tile.row + row;
+  const uint n = RAGGED == 1 ? min(tile.column + column, p.n - 1) : out_hint(tile.column) + column;
+  const float bias = HAS_BIAS && SHARE_M > 0 ? Floats(p.bias).v[n] : 0;
+  const float residual = HAS_RESIDUAL && SHARE_M > 1 ? float(Halves(p.residual).v[out_hint(tile.residual) + m * out_hint(p.residual_stride) + n]) : 0;
+  return activate(ACTIVATION, sum * p.scale + bias, p.alpha) + residual;
 }
 
 void accumulate(inout Sums sums, Tile tile, uint k) {
@@ -44,7 +51,6 @@ void accumulate(inout Sums sums, Tile tile, uint k) {
 }
 
 void main() {
-  Tile tile;
   if (!find_tile(tile)) return;
   if (RAGGED == 0) {
     // An edge tile moves inwards, where nothing needs a bounds check. It rewrites some values with the same bits.
@@ -54,7 +60,7 @@ void main() {
 
   // The sums start from the bias, so this kernel is not used for a bias with a scale.
   Sums sums = Sums(0);
-  if (!is_null(p.bias)) coopMatLoadTensorNV(sums, Floats(p.bias).v, 0, tile_layout(tile, 0));
+  if (HAS_BIAS && SHARE_M == 0) coopMatLoadTensorNV(sums, Floats(p.bias).v, 0, tile_layout(tile, 0));
 
   uint k = 0;
   [[dont_unroll]] for (; k + STAGES * TILE_K <= p.k; k += STAGES * TILE_K) {
@@ -65,7 +71,7 @@ void main() {
   }
 
   coopMatPerElementNV(sums, sums, finish_element);
-  if (!is_null(p.residual)) {
+  if (HAS_RESIDUAL && SHARE_M < 2) {
     HalfSums residual;
     coopMatLoadTensorNV(residual, Halves(p.residual).v, out_hint(tile.residual), tile_layout(tile, p.residual_stride));
     sums += Sums(residual);

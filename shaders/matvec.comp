@@ -9,7 +9,7 @@
 #include "lib/team.glsl"
 
 layout(constant_id = 2) const uint ROWS = 1;     // At most 4.
-layout(constant_id = 3) const uint COLUMNS = 1;  // For each team. ROWS * COLUMNS <= TEAM.
+layout(constant_id = 3) const uint COLUMNS = 1;  // For each team, at most 4. ROWS * COLUMNS <= TEAM.
 layout(constant_id = 4) const uint TEAM = 32;
 layout(constant_id = 5) const uint STEPS = 3;  // TEAM * STEPS * 8 >= k.
 layout(constant_id = 6) const uint A_TYPE = 0;
@@ -20,6 +20,7 @@ layout(constant_id = 10) const uint NORMALIZED_TYPE = 0;
 layout(constant_id = 11) const uint ACTIVATION = 0;
 layout(constant_id = 12) const bool NORMALIZES = false;
 layout(constant_id = 13) const bool HAS_GAIN = false;
+layout(constant_id = 14) const bool LOOPS = false;  // Teams go on to further columns, `column_step` apart.
 
 layout(push_constant) uniform Params {
   Pointer a;
@@ -33,15 +34,16 @@ layout(push_constant) uniform Params {
   Pointer b_scales;  // One a column, when b is i8.
   uint m, n, k;
   uint a_stride, b_stride, result_stride, residual_stride, normalized_stride;
-  uint row_groups;
+  uint row_groups, column_step;
   float scale, alpha, epsilon;
 } p;
 
 uint lane;
 vec8 a[ROWS * STEPS];
 
-bool has_step(uint s) { return (s * TEAM + lane) * 8 < p.k; }
-uint k_of(uint s) { return min((s * TEAM + lane) * 8, p.k - 8); }
+// Only the last step can pass the end of a row.
+bool has_step(uint s) { return s + 1 < STEPS || (s * TEAM + lane) * 8 < p.k; }
+uint k_of(uint s) { return s + 1 < STEPS ? (s * TEAM + lane) * 8 : min((s * TEAM + lane) * 8, p.k - 8); }
 
 void normalize_rows() {
   vec8 gains[STEPS], biases[STEPS];
@@ -61,47 +63,70 @@ void normalize_rows() {
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) a[i] = times8(a[i] * scales[i / STEPS], gains[i % STEPS]) + biases[i % STEPS];
 }
 
+Packed8 b[COLUMNS * STEPS];
+
+// Rows and columns past the end repeat the last one; their sums are never stored.
+void load_weights(uint first_column) {
+  UNROLL for (uint i = 0; i < COLUMNS * STEPS; ++i) {
+    b[i] = load_packed8(p.b, B_TYPE, min(first_column + i / STEPS, p.n - 1) * p.b_stride + k_of(i % STEPS));
+  }
+}
+
+// Each of a team's first lanes finishes one result.
+struct Result {
+  bool exists;
+  uint index;
+  float scale, bias, residual;
+};
+
+Result load_result(uint first_row, uint first_column) {
+  const uint row = first_row + lane / COLUMNS, column = first_column + lane % COLUMNS;
+  Result result = Result(lane < ROWS * COLUMNS && row < p.m && column < p.n, row * p.result_stride + column, p.scale, 0, 0);
+  if (result.exists && !is_null(p.bias)) result.bias = load1(p.bias, TYPE_F32, column);
+  if (result.exists && !is_null(p.residual)) result.residual = load1(p.residual, RESIDUAL_TYPE, row * p.residual_stride + column);
+  if (result.exists && B_TYPE == TYPE_I8) result.scale *= load1(p.b_scales, TYPE_F32, column);
+  return result;
+}
+
 void main() {
   lane = thread_index() % TEAM;
   const uint block = p.row_groups == 1 ? group_index() : group_index() / p.row_groups;
   const uint first_row = (group_index() - block * p.row_groups) * ROWS;
-  const uint first_column = (block * (THREADS / TEAM) + thread_index() / TEAM) * COLUMNS;
+  const uint team_column = thread_index() / TEAM * COLUMNS;
+  uint block_column = block * (THREADS / TEAM) * COLUMNS;
+  const bool stores_normalized = NORMALIZES && block_column + team_column == 0 && !is_null(p.normalized);
 
-  // Rows and columns past the end repeat the last one; their sums are never stored.
-  Packed8 b[COLUMNS * STEPS];
-  UNROLL for (uint i = 0; i < COLUMNS * STEPS; ++i) {
-    b[i] = load_packed8(p.b, B_TYPE, min(first_column + i / STEPS, p.n - 1) * p.b_stride + k_of(i % STEPS));
-  }
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
     a[i] = load8(p.a, A_TYPE, min(first_row + i / STEPS, p.m - 1) * p.a_stride + k_of(i % STEPS));
   }
-  // Each of the first lanes finishes one result.
-  const uint row = first_row + lane / COLUMNS, column = first_column + lane % COLUMNS;
-  const bool finishes = lane < ROWS * COLUMNS && row < p.m && column < p.n;
-  const float bias = finishes && !is_null(p.bias) ? load1(p.bias, TYPE_F32, column) : 0;
-  const float residual = finishes && !is_null(p.residual) ? load1(p.residual, RESIDUAL_TYPE, row * p.residual_stride + column) : 0;
-  const float scale = finishes && B_TYPE == TYPE_I8 ? p.scale * load1(p.b_scales, TYPE_F32, column) : p.scale;
-
+  load_weights(block_column + team_column);
+  Result result = load_result(first_row, block_column + team_column);
   if (NORMALIZES) normalize_rows();
-
-  float mine = 0;
-  UNROLL for (uint c = 0; c < COLUMNS; ++c) {
-    vec4 sums = vec4(0);
-    UNROLL for (uint s = 0; s < STEPS; ++s) {
-      const vec8 weights = unpack8(b[c * STEPS + s], B_TYPE);
-      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r] += has_step(s) ? dot8(a[r * STEPS + s], weights) : 0;
-    }
-    sums = team_sum(sums, TEAM);
-    UNROLL for (uint r = 0; r < ROWS; ++r) mine = lane == r * COLUMNS + c ? sums[r] : mine;
-  }
-  if (finishes) {
-    store1(p.result, OUT_TYPE, row * p.result_stride + column, activate(ACTIVATION, mine * scale + bias, p.alpha) + residual);
-  }
-
-  if (!NORMALIZES || first_column != 0 || is_null(p.normalized)) return;
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
-    if (first_row + i / STEPS < p.m && has_step(i % STEPS)) {
+    if (stores_normalized && first_row + i / STEPS < p.m && has_step(i % STEPS)) {
       store8(p.normalized, NORMALIZED_TYPE, (first_row + i / STEPS) * p.normalized_stride + k_of(i % STEPS), a[i]);
     }
+  }
+
+  while (true) {
+    vec4 sums[ROWS];
+    UNROLL for (uint r = 0; r < ROWS; ++r) sums[r] = vec4(0);
+    UNROLL for (uint i = 0; i < COLUMNS * STEPS; ++i) {
+      const vec8 weights = unpack8(b[i], B_TYPE);
+      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r][i / STEPS] += has_step(i % STEPS) ? dot8(a[r * STEPS + i % STEPS], weights) : 0;
+    }
+    block_column += p.column_step;
+    const bool goes_on = LOOPS && block_column < p.n;
+    if (goes_on) load_weights(block_column + team_column);
+
+    float mine = 0;
+    UNROLL for (uint r = 0; r < ROWS; ++r) {
+      const vec4 totals = team_sum(sums[r], TEAM);
+      UNROLL for (uint c = 0; c < COLUMNS; ++c) mine = lane == r * COLUMNS + c ? totals[c] : mine;
+    }
+    const float y = activate(ACTIVATION, mine * result.scale + result.bias, p.alpha) + result.residual;
+    if (result.exists) store1(p.result, OUT_TYPE, result.index, y);
+    if (!goes_on) return;
+    result = load_result(first_row, block_column + team_column);
   }
 }

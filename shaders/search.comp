@@ -4,11 +4,13 @@
 // ops::search_step in two launches. The first ranks each chunk of each row's vocabulary; the second, one workgroup a
 // search, ranks those candidates and moves the beams on.
 
+#extension GL_KHR_memory_scope_semantics : require
 #include "lib/common.glsl"
 #include "lib/team.glsl"
 
 layout(constant_id = 2) const uint PHASE = 0;
 layout(constant_id = 3) const uint BEAMS = 1;
+layout(constant_id = 4) const uint CHUNKS = 1;
 
 layout(push_constant) uniform Params {
   Pointer logits;
@@ -20,7 +22,7 @@ layout(push_constant) uniform Params {
   Pointer last;
   Pointer log;
   Pointer chunk_results;  // Pairs of words: the chunk's top logit and sum of exponentials, then its candidates.
-  uint searches, vocabulary, capacity, chunks;
+  uint searches, vocabulary, capacity;
 } p;
 
 const uint PER_THREAD = 8;
@@ -49,7 +51,11 @@ Candidate workgroup_best(Candidate mine, uint round_index) {
   UNROLL for (uint reach = 1; reach < SUBGROUP; reach *= 2) mine = better(mine, subgroupShuffleXor(mine, reach));
   if (gl_SubgroupInvocationID == 0) subgroup_best[round_index % 2][gl_SubgroupID] = mine;
   barrier();
-  UNROLL for (uint i = 0; i < THREADS / SUBGROUP; ++i) mine = better(mine, subgroup_best[round_index % 2][i]);
+  const uint lanes = min(THREADS / SUBGROUP, SUBGROUP);
+  UNROLL for (uint i = 0; i < THREADS / SUBGROUP; i += lanes) {
+    mine = better(mine, subgroup_best[round_index % 2][i + gl_SubgroupInvocationID % lanes]);
+  }
+  UNROLL for (uint reach = 1; reach < lanes; reach *= 2) mine = better(mine, subgroupShuffleXor(mine, reach));
   return mine;
 }
 
@@ -68,7 +74,9 @@ int token_at(uint row, int index) { return load_int(p.tokens, row * p.capacity +
 
 void ban(int token, uint first_token) {
   const uint place = uint(token) - first_token;
-  if (token >= 0 && place < CHUNK) atomicOr(banned[place / 32], 1u << (place % 32));
+  if (token >= 0 && place < CHUNK) {
+    atomicOr(banned[place / 32], 1u << (place % 32), gl_ScopeWorkgroup, gl_StorageSemanticsNone, gl_SemanticsRelaxed);
+  }
 }
 
 void mark_bans(uint row, int position, uint first_token) {
@@ -109,7 +117,7 @@ void rank_chunk(uint row, uint chunk) {
   float total = 0;
   UNROLL for (uint i = 0; i < PER_THREAD; ++i) total += exp(logits[i] - top);
   total = team_sum(total, THREADS);
-  const uint to = (row * p.chunks + chunk) * (KEPT + 1);
+  const uint to = (row * CHUNKS + chunk) * (KEPT + 1);
   if (thread_index() == 0) Words2(p.chunk_results).v[to] = floatBitsToUint(vec2(top, total));
 
   const int forced = forced_token(position);
@@ -134,40 +142,51 @@ const uint BEAM_TEAM = THREADS / (BEAMS > 8 ? 16 : BEAMS > 4 ? 8 : BEAMS > 2 ? 4
 shared Candidate ranked[KEPT];
 shared float ranked_logprobs[KEPT];
 
-// A team of threads serves each beam.
+const uint HELD = (CHUNKS * (KEPT + 1) + BEAM_TEAM - 1) / BEAM_TEAM;
+
+// A team of threads serves each beam, and holds all that the first launch wrote for it.
 void rank_search(uint search, int position) {
   const uint beam = thread_index() / BEAM_TEAM, lane = thread_index() % BEAM_TEAM;
-  const uint row = search * BEAMS + min(beam, BEAMS - 1), from = row * p.chunks * (KEPT + 1);
+  const uint row = search * BEAMS + min(beam, BEAMS - 1);
   const float past = BEAMS > 1 ? load1(p.scores, TYPE_F32, row) : 0;
-
+  uvec2 held[HELD];
+  bool is_summary[HELD];
   float top = LOWEST, total = 0;
-  for (uint c = lane; c < p.chunks; c += BEAM_TEAM) top = max(top, uintBitsToFloat(Words2(p.chunk_results).v[from + c * (KEPT + 1)].x));
+  UNROLL for (uint i = 0; i < HELD; ++i) {
+    const uint at = i * BEAM_TEAM + lane;
+    const bool exists = beam < BEAMS && at < CHUNKS * (KEPT + 1);
+    held[i] = exists ? Words2(p.chunk_results).v[row * CHUNKS * (KEPT + 1) + at] : NO_CANDIDATE;
+    is_summary[i] = exists && at % (KEPT + 1) == 0;
+  }
+  UNROLL for (uint i = 0; i < HELD; ++i) top = is_summary[i] ? max(top, uintBitsToFloat(held[i].x)) : top;
   top = team_max(top, BEAM_TEAM);
-  for (uint c = lane; c < p.chunks; c += BEAM_TEAM) {
-    const vec2 chunk = uintBitsToFloat(Words2(p.chunk_results).v[from + c * (KEPT + 1)]);
-    total += chunk.y * exp(chunk.x - top);
+  UNROLL for (uint i = 0; i < HELD; ++i) {
+    total += is_summary[i] ? uintBitsToFloat(held[i].y) * exp(uintBitsToFloat(held[i].x) - top) : 0;
   }
   const float log_total = log(team_sum(total, BEAM_TEAM));
-  const bool is_forced = forced_token(position) >= 0;
 
-  Candidate previous = ~NO_CANDIDATE;
+  float logprobs[HELD];
+  UNROLL for (uint i = 0; i < HELD; ++i) {
+    precise const float logprob = forced_token(position) >= 0 ? score_of(held[i]) : (score_of(held[i]) - top) - log_total;
+    precise const float score = past + logprob;
+    logprobs[i] = is_nan(logprob) ? -INFINITY : logprob;
+    held[i] = is_summary[i] || held[i] == NO_CANDIDATE ? NO_CANDIDATE : candidate(score, beam * p.vocabulary + index_of(held[i]));
+  }
   for (uint rank = 0; rank < KEPT; ++rank) {
-    Candidate mine = NO_CANDIDATE;
-    float my_logprob = 0;
-    for (uint i = lane; beam < BEAMS && i < p.chunks * KEPT; i += BEAM_TEAM) {
-      const Candidate stored = Words2(p.chunk_results).v[from + i / KEPT * (KEPT + 1) + 1 + i % KEPT];
-      precise const float logprob = is_forced ? score_of(stored) : (score_of(stored) - top) - log_total;
-      precise const float score = past + logprob;
-      const Candidate next = candidate(score, beam * p.vocabulary + index_of(stored));
-      if (stored != NO_CANDIDATE && beats(previous, next) && beats(next, mine)) {
-        mine = next;
-        my_logprob = is_nan(logprob) ? -INFINITY : logprob;
-      }
+    Candidate best = NO_CANDIDATE;
+    UNROLL for (uint i = 0; i < HELD; ++i) best = better(best, held[i]);
+    best = workgroup_best(best, rank);
+    float logprob = 0;
+    bool is_mine = false;
+    UNROLL for (uint i = 0; i < HELD; ++i) {
+      if (held[i] != best) continue;
+      held[i] = NO_CANDIDATE;
+      logprob = logprobs[i];
+      is_mine = true;
     }
-    previous = workgroup_best(mine, rank);
-    if (mine == previous) {
-      ranked[rank] = mine;
-      ranked_logprobs[rank] = my_logprob;
+    if (is_mine) {
+      ranked[rank] = best;
+      ranked_logprobs[rank] = logprob;
     }
   }
   barrier();
@@ -215,6 +234,6 @@ void advance_search(uint search) {
 
 void main() {
   UNROLL for (uint i = 0; i < SEARCH_RULE_COUNT; ++i) rules[i] = load_int(p.rules, i);
-  if (PHASE == 0 && group_index() < p.searches * BEAMS * p.chunks) rank_chunk(group_index() / p.chunks, group_index() % p.chunks);
+  if (PHASE == 0 && group_index() < p.searches * BEAMS * CHUNKS) rank_chunk(group_index() / CHUNKS, group_index() % CHUNKS);
   if (PHASE == 1 && group_index() < p.searches) advance_search(group_index());
 }

@@ -11,17 +11,19 @@ layout(constant_id = 7) const uint OUT_TYPE = 0;
 layout(constant_id = 8) const uint RESIDUAL_TYPE = 0;
 layout(constant_id = 9) const uint ACTIVATION = 0;
 layout(constant_id = 10) const bool IN_ALIGNED = false;   // Rows of a and b start on multiples of 8 elements.
-layout(constant_id = 11) const bool OUT_ALIGNED = false;  // So do those of the result, the residual and the bias.
+layout(constant_id = 11) const bool OUT_ALIGNED = false;  // So do those of the result, the residual and the bias, and n is one.
 // 1 if loads may pass the end of K or, on the NV tier, of M or N. It is also that tier's clamp mode, which must be a
 // specialisation constant itself.
 layout(constant_id = 12) const uint RAGGED = 1;
-// The KHR tier alone: the device's fragment, a subgroup's share of the tile, and the buffers in shared memory.
-layout(constant_id = 13) const uint FRAGMENT_M = 16;
-layout(constant_id = 14) const uint FRAGMENT_N = 16;
-layout(constant_id = 15) const uint FRAGMENT_K = 16;
-layout(constant_id = 16) const uint SHARE_M = 32;
-layout(constant_id = 17) const uint SHARE_N = 32;
-layout(constant_id = 18) const uint STAGES = 1;
+layout(constant_id = 13) const bool HAS_BIAS = false;
+layout(constant_id = 14) const bool HAS_RESIDUAL = false;
+layout(constant_id = 15) const uint STAGES = 1;  // Each tier says what it means.
+// The KHR tier alone: the device's fragment, and a subgroup's share of the tile.
+layout(constant_id = 16) const uint FRAGMENT_M = 16;
+layout(constant_id = 17) const uint FRAGMENT_N = 16;
+layout(constant_id = 18) const uint FRAGMENT_K = 16;
+layout(constant_id = 19) const uint SHARE_M = 32;
+layout(constant_id = 20) const uint SHARE_N = 32;
 
 layout(push_constant) uniform Params {
   Pointer a;
@@ -61,11 +63,11 @@ void finish4(Tile tile, uint row, uint column, vec4 sums) {
   row += tile.row;
   column += tile.column;
   if (row >= p.m || column >= p.n) return;
-  const int count = int(p.n - column);
+  const int count = OUT_ALIGNED ? 4 : int(p.n - column);
   sums *= p.scale;
-  if (!is_null(p.bias)) sums += load_up_to4(p.bias, TYPE_F32, column, count, OUT_ALIGNED);
+  if (HAS_BIAS) sums += load_up_to4(p.bias, TYPE_F32, column, count, OUT_ALIGNED);
   sums = activate(ACTIVATION, sums, p.alpha);
-  if (!is_null(p.residual)) {
+  if (HAS_RESIDUAL) {
     sums += load_up_to4(p.residual, RESIDUAL_TYPE, tile.residual + row * p.residual_stride + column, count, OUT_ALIGNED);
   }
   store_up_to4(p.result, OUT_TYPE, tile.result + row * p.result_stride + column, count, OUT_ALIGNED, sums);

@@ -5,20 +5,23 @@ shared vec4 team_partials[THREADS / SUBGROUP];
 
 vec4 team_combine(vec4 a, vec4 b, bool largest) { return largest ? max(a, b) : a + b; }
 
+vec4 subgroup_reduce(vec4 x, uint size, bool largest) {
+  UNROLL for (uint reach = 1; reach < size; reach *= 2) x = team_combine(x, subgroupShuffleXor(x, reach), largest);
+  return x;
+}
+
 vec4 team_reduce(vec4 x, uint size, bool largest) {
-  UNROLL for (uint reach = 1; reach < min(size, SUBGROUP); reach *= 2) {
-    x = team_combine(x, subgroupShuffleXor(x, reach), largest);
-  }
+  x = subgroup_reduce(x, min(size, SUBGROUP), largest);
   if (size <= SUBGROUP) return x;
 
-  const uint subgroups = size / SUBGROUP;
-  const uint first = gl_SubgroupID / subgroups * subgroups;
+  const uint subgroups = size / SUBGROUP, lanes = min(subgroups, SUBGROUP);
+  const uint mine = gl_SubgroupID / subgroups * subgroups + gl_SubgroupInvocationID % lanes;
   barrier();
   if (gl_SubgroupInvocationID == 0) team_partials[gl_SubgroupID] = x;
   barrier();
-  x = team_partials[first];
-  UNROLL for (uint i = 1; i < subgroups; ++i) x = team_combine(x, team_partials[first + i], largest);
-  return x;
+  x = team_partials[mine];
+  UNROLL for (uint i = lanes; i < subgroups; i += lanes) x = team_combine(x, team_partials[mine + i], largest);
+  return subgroup_reduce(x, lanes, largest);
 }
 
 vec4 team_sum(vec4 x, uint size) { return team_reduce(x, size, false); }

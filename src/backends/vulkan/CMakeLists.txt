@@ -2,8 +2,9 @@ include(Shaders)
 
 set(shader_sources)
 pumice_add_shader(attention khr)
-pumice_add_shader(matmul khr nv)
-foreach(shader attention_decode attention_wide conv cross_entropy depthwise elementwise interpolate matvec normalize
+pumice_add_shader(attention_wide khr)
+pumice_add_shader(matmul khr nv skinny)
+foreach(shader attention_decode conv cross_entropy depthwise elementwise interpolate matvec normalize prefetch
     reduce search transpose)
   pumice_add_shader(${shader})
 endforeach()
@@ -20,7 +21,7 @@ set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp encoder.cpp heap.cpp instance.cpp
   pipelines.cpp program.cpp queue.cpp runner.cpp script.cpp
   kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/matvec.cpp
-  kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
+  kernels/prefetch.cpp kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
   ${pumice_generated}/embedded_shaders.cpp)
 target_sources(pumice PRIVATE ${sources})
 target_link_libraries(pumice PRIVATE ${CMAKE_DL_LIBS})

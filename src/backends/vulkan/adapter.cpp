@@ -191,6 +191,7 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
   const VkPhysicalDeviceLimits& limits = properties.limits;
   hardware.max_threads =
       static_cast<int>(std::min({limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0], 1024U}));
+  hardware.is_software = !info.is_gpu;
   hardware.shared_bytes = limits.maxComputeSharedMemorySize;
   hardware.compute_units = count_compute_units(survey, properties.deviceType);
   hardware.max_bytes = std::min<std::uint64_t>(survey.properties11().maxMemoryAllocationSize, 0xFFFF0000);

@@ -23,6 +23,11 @@ void Encoder::begin(const plan::Kernel& kernel) {
   for (const plan::View* view : plan::writes_of(kernel)) note_access(*view, true);
 }
 
+void Encoder::begin_prefetch(std::int64_t bytes) {
+  cost_ = {"prefetch", static_cast<double>(bytes)};
+  current_.clear();
+}
+
 void Encoder::note_access(const plan::View& view, bool written) {
   const plan::Storage& storage = script_.plan.storages[view.storage];
   if (storage.bytes() > hardware_.max_bytes || storage.elements > INT32_MAX) {
@@ -76,8 +81,13 @@ void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, i
   // A kernel's bytes and FLOPs go to its first dispatch.
   plan::KernelCost cost = std::exchange(cost_, {cost_.name});
   if (launch.phase != nullptr) cost.name += fmt::format(" ({})", launch.phase);
-  script_.dispatches.push_back({std::move(key), {params.begin(), params.end()}, pointers,
-                                to_word(ceil_div(launch.groups, rows)), to_word(rows), conflicts, std::move(cost)});
+  script_.dispatches.push_back({std::move(key),
+                                {params.begin(), params.end()},
+                                pointers,
+                                to_word(ceil_div(launch.groups, rows)),
+                                to_word(rows),
+                                conflicts,
+                                std::move(cost)});
 }
 
 }  // namespace pumice::vulkan

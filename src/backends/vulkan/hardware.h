@@ -12,13 +12,16 @@ struct MatmulTile {
   int m, n, k;
   int threads;
   int share_m = 0, share_n = 0;  ///< KHR: each subgroup's part.
-  int stages = 1;                ///< KHR: buffers in shared memory. NV: steps of K in each trip of the loop.
+  int stages = 1;                ///< How far loads run ahead; each shader says how.
   double speed = 1;              ///< Relative to the tier's other tiles, once the device is full.
+  bool skinny = false;           ///< Subgroups split K, and not the tile.
 };
 
 /// All that the choice of kernels depends on. It holds no handle, so plans can be made and tested without a device.
 struct Hardware {
   Tier tier = Tier::portable;
+  /// A CPU driver, whose compile time grows with the square of a shader's length. It gets the shortest variants.
+  bool is_software = false;
   int compute_units = 8;
   int subgroup = 32;
   int max_threads = 256;

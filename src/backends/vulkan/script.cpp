@@ -22,17 +22,18 @@ bool can_run(const plan::Kernel& kernel) {
 }
 
 plan::Target target_for(const Hardware& hardware) {
-  return {.conv_as_matmul = is_worth_a_matmul,
-          .accepts = can_run,
-          .matmul_row_multiple = 8,
-          .wants_alignment = [](const plan::Matmul& matmul) { return std::min(matmul.a.size(1), matmul.b.size(1)) >= 16; },
-          .max_block_bytes = hardware.max_bytes};
+  return {
+      .conv_as_matmul = is_worth_a_matmul,
+      .accepts = can_run,
+      .matmul_row_multiple = 8,
+      .wants_alignment = [](const plan::Matmul& matmul) { return std::min(matmul.a.size(1), matmul.b.size(1)) >= 16; },
+      .max_block_bytes = hardware.max_bytes};
 }
 
 bool has_attention_for(const Node& node) {
   if (std::max(node.input(0).dim(3), node.input(2).dim(3)) <= max_tiled_attention_depth) return true;
-  return std::max(node.input(0).dim(2), node.input(1).dim(2)) <= max_wide_attention_length && node.inputs().size() == 3 &&
-         node.attributes().integer("causal") == 0;
+  return std::max(node.input(0).dim(2), node.input(1).dim(2)) <= max_wide_attention_length &&
+         node.inputs().size() == 3 && node.attributes().integer("causal") == 0;
 }
 
 }  // namespace
@@ -55,9 +56,11 @@ bool has_kernel(const Node& node, const Hardware& hardware) {
 Script make_script(const Graph& graph, const Hardware& hardware, const CompileOptions& options) {
   Script script{passes::make_plan(graph, target_for(hardware), options), {}, {}};
   Encoder encoder(script, hardware, options.precision);
-  for (const plan::Kernel& kernel : script.plan.kernels) {
+  for (std::size_t i = 0; i < script.plan.kernels.size(); ++i) {
+    const plan::Kernel& kernel = script.plan.kernels[i];
     encoder.begin(kernel);
     std::visit([&](const auto& chosen) { encode(encoder, chosen); }, kernel);
+    encode_prefetch(encoder, i);
   }
   return script;
 }

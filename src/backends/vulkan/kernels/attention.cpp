@@ -33,7 +33,7 @@ bool suits_decode(const Attention& kernel, const Hardware& hardware) {
   constexpr std::int64_t most_queries = 8;
   return kernel.q.size(2) <= most_queries && !kernel.causal && has_flat_axes(kernel) &&
          kernel.k.axes == kernel.v.axes && fits_decode_attention(kernel.q.size(3), hardware) &&
-         all_aligned({&kernel.q, &kernel.k, &kernel.v}, 8);
+         all_aligned({&kernel.q, &kernel.k, &kernel.v, &kernel.out}, 8);
 }
 
 float binary_scale(float scale) { return scale * std::numbers::log2e_v<float>; }
@@ -52,8 +52,14 @@ void launch_decode(Encoder& encoder, const View& q, const View& keys, const View
   const int team = team_for(depth, 8);
   // With few heads, the largest workgroup has all of a head's keys in flight at once.
   const bool spreads = !cached && groups <= hardware.compute_units;
-  const int threads = spreads ? static_cast<int>(std::bit_floor<unsigned>(hardware.max_threads)) : default_threads;
-  const int keys_each = spreads ? 5 : 4;
+  int threads = spreads  ? std::min(1024, static_cast<int>(std::bit_floor<unsigned>(hardware.max_threads)))
+                : cached ? 256
+                         : 256;
+  int keys_each = spreads ? 5 : cached ? 2 : 4;
+  if (hardware.is_software) {
+    threads = 4 * hardware.subgroup;
+    keys_each = 2;
+  }
   params.q = encoder.pointer(q);
   params.keys = encoder.pointer(keys);
   params.result = encoder.pointer(out);
@@ -86,6 +92,20 @@ bool has_whole_vectors(const View& view) {
   return view.size(2) == max_wide_attention_length && all_aligned({&positions_last}, 8);
 }
 
+const Module* cooperative_wide([[maybe_unused]] const Attention& kernel, [[maybe_unused]] const Hardware& hardware) {
+#ifdef PUMICE_COOPERATIVE_SHADERS
+  const int side = hardware.fragment_m;
+  const auto suits = [&](const View* view) {
+    return view->dtype == DType::f16 && has_whole_vectors(*view) && view->size(3) % side == 0;
+  };
+  if (hardware.tier != Tier::portable && hardware.fragment_n == side && hardware.fragment_k == side && 1 != 0 &&
+      std::ranges::all_of(std::array{&kernel.q, &kernel.k, &kernel.v, &kernel.out}, suits)) {
+    return &shaders::AttentionWide::khr;
+  }
+#endif
+  return nullptr;
+}
+
 void encode_wide(Encoder& encoder, const Attention& kernel) {
   using Shader = shaders::AttentionWide;
   constexpr std::int64_t cells_in_flight = 64, most_splits = 64;
@@ -96,6 +116,9 @@ void encode_wide(Encoder& encoder, const Attention& kernel) {
       std::max(2 * cells_in_flight, round_up(ceil_div(depth, most_splits), cells_in_flight));
   const std::int64_t splits = ceil_div(depth, split_depth);
 
+  const Hardware& hardware = encoder.hardware();
+  const Module* variant = cooperative_wide(kernel, hardware);
+  const int threads = variant != nullptr ? 4 * hardware.subgroup : default_threads;
   Shader::Params params{encoder.pointer(kernel.q),
                         encoder.pointer(kernel.k),
                         encoder.scratch(heads * splits * matrix_bytes),
@@ -111,9 +134,15 @@ void encode_wide(Encoder& encoder, const Attention& kernel) {
                         wide_strides(kernel.k),
                         kernel.scale};
   encoder.launch<Shader>(
-      {.phase = 0, .in_type = kernel.q.dtype, .vectors = has_whole_vectors(kernel.q) && has_whole_vectors(kernel.k)},
-      params, {.groups = heads * splits, .loop_trips = split_depth / cells_in_flight, .phase = "scores"});
-  encoder.launch<Shader>({.phase = 1}, params, {.groups = heads * max_wide_attention_length, .phase = "softmax"});
+      {.threads = threads,
+       .phase = 0,
+       .in_type = kernel.q.dtype,
+       .vectors = has_whole_vectors(kernel.q) && has_whole_vectors(kernel.k),
+       .fragment = hardware.fragment_m},
+      params,
+      {.groups = heads * splits, .loop_trips = split_depth / cells_in_flight, .variant = variant, .phase = "scores"});
+  encoder.launch<Shader>({.phase = 1, .out_type = variant != nullptr ? DType::f16 : DType::f32}, params,
+                         {.groups = heads, .phase = "softmax"});
 
   const std::int64_t parts = ceil_div(kernel.v.size(3), 2 * cells_in_flight);
   params.first = encoder.pointer(kernel.v);
@@ -122,11 +151,13 @@ void encode_wide(Encoder& encoder, const Attention& kernel) {
   params.second_strides = wide_strides(kernel.out);
   params.depth = kernel.v.size(3);
   params.splits = parts;
-  encoder.launch<Shader>({.phase = 2,
+  encoder.launch<Shader>({.threads = threads,
+                          .phase = 2,
                           .in_type = kernel.v.dtype,
                           .out_type = kernel.out.dtype,
-                          .vectors = has_whole_vectors(kernel.v) && has_whole_vectors(kernel.out)},
-                         params, {.groups = heads * parts, .phase = "values"});
+                          .vectors = has_whole_vectors(kernel.v) && has_whole_vectors(kernel.out),
+                          .fragment = hardware.fragment_m},
+                         params, {.groups = heads * parts, .variant = variant, .phase = "values"});
 }
 
 // ---- Tiles of queries and keys
@@ -151,11 +182,12 @@ std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& 
   }
   // Only windows choose, so that a text of any length uses one pipeline.
   const int side = kernel.q.is_flat(2) ? 64 : least_wasteful_side(kernel.q.size(2));
+  const int tq = kernel.q.is_flat(2) ? side : side;
   const int team = hardware.subgroup / hardware.fragment_m;
-  for (const int keys : {side, 32}) {
+  for (const int keys : {hardware.is_software ? 16 : side, 32}) {
     const std::int64_t shared = 2 * keys * (2 * depth + 16) + side * (4 * std::max<std::int64_t>(keys, depth) + 20);
     if (keys % (8 * team) == 0 && shared + 1024 <= hardware.shared_bytes && side * team <= hardware.max_threads) {
-      return AttentionTile{side, keys, side * team, &shaders::Attention::khr};
+      return AttentionTile{tq, tq == side || !kernel.q.is_flat(2) ? keys : 32, tq * team, &shaders::Attention::khr};
     }
   }
 #endif
@@ -164,7 +196,7 @@ std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& 
 
 AttentionTile portable_tile(const Attention& kernel, const Hardware& hardware) {
   const std::int64_t depth = std::max(kernel.q.size(3), kernel.v.size(3));
-  const int team = team_for(depth, 16, 1, std::min(hardware.subgroup, 8));
+  const int team = team_for(depth, hardware.is_software ? 4 : 16, 1, std::min(hardware.subgroup, 8));
   const int threads = std::max(hardware.subgroup, std::min(default_threads, 32 * team));
   return {threads / team, depth > 64 ? 8 : 16, threads};
 }

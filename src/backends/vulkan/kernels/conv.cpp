@@ -15,7 +15,7 @@ void encode_depthwise(Encoder& encoder, const plan::Conv& kernel) {
   const int team = team_for(out.size(1), 8);
   // More cells for each thread mean fewer loads, once there are enough threads to fill the device.
   const std::int64_t resident_threads = 1024 * std::int64_t{encoder.hardware().compute_units};
-  const int cells = out.elements() / 8 >= 4 * resident_threads ? 4 : 2;
+  const int cells = encoder.hardware().is_software ? 1 : out.elements() / 8 >= 4 * resident_threads ? 4 : 2;
   const std::int64_t tasks = out.size(0) * out.size(2) * ceil_div(out.size(3), cells);
   encoder.launch<shaders::Depthwise>({.kernel_h = kernel.w.size(0),
                                       .kernel_w = kernel.w.size(1),
@@ -76,7 +76,7 @@ void encode(Encoder& encoder, const plan::Conv& kernel) {
   const View& w = kernel.w;
   const View& out = kernel.out;
   const std::int64_t filters = out.size(1) / kernel.groups;
-  const int filters_each = filters > 4 ? 8 : 4;
+  const int filters_each = filters > 4 && !encoder.hardware().is_software ? 8 : 4;
   constexpr std::int64_t widest_window = 16;
   const std::int64_t taps =
       kernel.stride[1] == 1 && kernel.dilation[1] == 1 && w.size(1) <= widest_window ? w.size(1) : 1;

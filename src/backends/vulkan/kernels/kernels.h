@@ -22,6 +22,9 @@ void encode(Encoder& encoder, const plan::SearchStep& kernel);
 void encode(Encoder& encoder, const plan::Interpolate& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
 
+/// Beside a kernel that leaves the device idle, reads the weights of those that follow into the cache.
+void encode_prefetch(Encoder& encoder, std::size_t index);
+
 bool is_matvec(const plan::Matmul& kernel);
 void encode_matvec(Encoder& encoder, const plan::Matmul& kernel);
 /// The tiles that the hardware's tier can run.

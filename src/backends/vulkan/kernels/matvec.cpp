@@ -46,14 +46,16 @@ Quantized quantized(plan::Plan& plan, const View& b) {
   };
   const auto load_scales = [=] {
     Tensor result(scales.dtype, scales.shape);
-    for_each_scaled_row(*source, b, [&](std::int64_t row, const auto&, float scale) { result.mutable_values<float>()[row] = scale; });
+    for_each_scaled_row(
+        *source, b, [&](std::int64_t row, const auto&, float scale) { result.mutable_values<float>()[row] = scale; });
     return result;
   };
   const std::string key = fmt::format("{} {}+{}n", source->key, b.offset, b.stride(1)) + to_string(weights);
   const plan::Target any_target;
   plan::Builder builder(plan, any_target);
   return {builder.constant(std::make_shared<ir::Constant>(ir::Constant{key, weights, load_weights}), weights.shape),
-          builder.constant(std::make_shared<ir::Constant>(ir::Constant{key + " scales", scales, load_scales}), scales.shape)};
+          builder.constant(std::make_shared<ir::Constant>(ir::Constant{key + " scales", scales, load_scales}),
+                           scales.shape)};
 }
 
 }  // namespace
@@ -62,7 +64,8 @@ bool is_matvec(const plan::Matmul& kernel) {
   constexpr std::int64_t most_rows = 3 * matvec_rows_each;
   const plan::Norm norm = kernel.prologue.value_or(plan::Norm{});
   const std::int64_t k = kernel.a.size(2);
-  return kernel.a.size(0) == 1 && kernel.a.size(1) <= most_rows && k % 8 == 0 && k <= default_threads * matvec_steps * 8 &&
+  return kernel.a.size(0) == 1 && kernel.a.size(1) <= most_rows && k % 8 == 0 &&
+         k <= default_threads * matvec_steps * 8 &&
          all_aligned({&kernel.a, &kernel.b, &kernel.normalized, &norm.gain, &norm.bias}, 8);
 }
 
@@ -71,28 +74,57 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
   const plan::Norm norm = kernel.prologue.value_or(plan::Norm{});
   const std::int64_t m = kernel.a.size(1), n = kernel.b.size(1), k = kernel.a.size(2);
   const std::int64_t row_groups = ceil_div(m, matvec_rows_each), rows = ceil_div(m, row_groups);
-  const int team = team_for(k / 8, matvec_steps, 16);
-  // More columns for each team spread the cost of loading and normalising `a`, once there are enough to fill the device.
-  const std::int64_t resident_threads = 1024 * std::int64_t{encoder.hardware().compute_units};
-  const int columns = team_for(n * team * row_groups, resident_threads, 1, 4);
+  const Hardware& hardware = encoder.hardware();
+  const int team = team_for(k / 8, hardware.is_software ? 1 : matvec_steps, 16);
+  // One workgroup for each compute unit, where that covers the columns: a second wave would pay the latency again.
+  const int threads = std::max(team, 256);
+  const std::int64_t teams = threads / team, units = ceil_div(hardware.compute_units * 1 * (256 / threads), row_groups);
+  const std::int64_t columns = hardware.is_software ? 1 : std::min<std::int64_t>(ceil_div(n, teams * units), 4);
+  const std::int64_t blocks_needed = ceil_div(n, teams * columns);
+  const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : units * 2);
 
   Quantized b{kernel.b, {}};
   if (encoder.precision() == Precision::int8 && encoder.plan().storages[kernel.b.storage].constant) {
     b = quantized(encoder.plan(), kernel.b);
   }
   const auto row_stride = [](const View& view) { return view ? view.stride(1) : 0; };
-  encoder.launch<shaders::Matvec>(
-      {.rows = rows, .columns = columns, .team = team, .steps = ceil_div(k / 8, team), .a_type = kernel.a.dtype,
-       .b_type = b.weights.dtype, .out_type = kernel.out.dtype,
-       .residual_type = epilogue.residual ? epilogue.residual.dtype : kernel.a.dtype,
-       .normalized_type = kernel.normalized ? kernel.normalized.dtype : kernel.a.dtype,
-       .activation = activation_code(epilogue), .normalizes = kernel.prologue.has_value(), .has_gain = bool(norm.gain)},
-      {encoder.pointer(kernel.a), encoder.pointer(b.weights), encoder.pointer(kernel.out), encoder.pointer(epilogue.bias),
-       encoder.pointer(epilogue.residual), encoder.pointer(norm.gain), encoder.pointer(norm.bias),
-       encoder.pointer(kernel.normalized), encoder.pointer(b.scales), m, n, k, row_stride(kernel.a), row_stride(b.weights),
-       row_stride(kernel.out), row_stride(epilogue.residual), row_stride(kernel.normalized), row_groups, epilogue.scale,
-       epilogue.alpha, norm.epsilon},
-      {ceil_div(n, default_threads / team * columns) * row_groups});
+  encoder.launch<shaders::Matvec>({.threads = threads,
+                                   .rows = rows,
+                                   .columns = columns,
+                                   .team = team,
+                                   .steps = ceil_div(k / 8, team),
+                                   .a_type = kernel.a.dtype,
+                                   .b_type = b.weights.dtype,
+                                   .out_type = kernel.out.dtype,
+                                   .residual_type = epilogue.residual ? epilogue.residual.dtype : kernel.a.dtype,
+                                   .normalized_type = kernel.normalized ? kernel.normalized.dtype : kernel.a.dtype,
+                                   .activation = activation_code(epilogue),
+                                   .normalizes = kernel.prologue.has_value(),
+                                   .has_gain = bool(norm.gain),
+                                   .loops = blocks < blocks_needed},
+                                  {encoder.pointer(kernel.a),
+                                   encoder.pointer(b.weights),
+                                   encoder.pointer(kernel.out),
+                                   encoder.pointer(epilogue.bias),
+                                   encoder.pointer(epilogue.residual),
+                                   encoder.pointer(norm.gain),
+                                   encoder.pointer(norm.bias),
+                                   encoder.pointer(kernel.normalized),
+                                   encoder.pointer(b.scales),
+                                   m,
+                                   n,
+                                   k,
+                                   row_stride(kernel.a),
+                                   row_stride(b.weights),
+                                   row_stride(kernel.out),
+                                   row_stride(epilogue.residual),
+                                   row_stride(kernel.normalized),
+                                   row_groups,
+                                   blocks * teams * columns,
+                                   epilogue.scale,
+                                   epilogue.alpha,
+                                   norm.epsilon},
+                                  {blocks * row_groups, ceil_div(blocks_needed, blocks)});
 }
 
 }  // namespace pumice::vulkan
