@@ -24,6 +24,11 @@ class PUMICE_API Tensor {
     assign(values.data(), values.size());
   }
   Tensor(Shape shape, std::initializer_list<float> values) : Tensor(std::move(shape), std::vector<float>(values)) {}
+  /// These two make `Tensor({}, values)` a scalar: `{}` could otherwise be read as a dtype.
+  template <class T>
+  Tensor(std::initializer_list<std::int64_t> shape, const std::vector<T>& values) : Tensor(Shape(shape), values) {}
+  Tensor(std::initializer_list<std::int64_t> shape, std::initializer_list<float> values)
+      : Tensor(Shape(shape), values) {}
 
   /// A read-only tensor over existing memory, which `owner` keeps alive, or else the caller.
   /// `data` must be aligned for the dtype.

@@ -114,7 +114,7 @@ bool multiplies_f16_into_f32(const Shape& shape) {
 bool has_khr_tier(const Survey& survey, Adapter& adapter) {
   const auto core12 = survey.features12();
   if (!survey.has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) || !core12.shaderFloat16 || !core12.vulkanMemoryModel ||
-      !core12.vulkanMemoryModelDeviceScope || !adapter.controls_subgroups) {
+      !adapter.controls_subgroups) {
     return false;
   }
   const auto list = survey.api.find<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
@@ -242,7 +242,6 @@ FeatureChain::FeatureChain(const Adapter& adapter) {
 #ifdef PUMICE_COOPERATIVE_SHADERS
   if (adapter.hardware.tier >= Tier::khr) {
     core12_.shaderFloat16 = core12_.vulkanMemoryModel = khr_.cooperativeMatrix = VK_TRUE;
-    core12_.vulkanMemoryModelDeviceScope = VK_TRUE;  // With that model on, atomics need it.
     link(khr_, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
   }
   if (adapter.hardware.tier == Tier::nv) {
