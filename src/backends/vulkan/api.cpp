@@ -26,11 +26,14 @@ PFN_vkGetInstanceProcAddr open_loader(const char* library) {
   // Never closed: drivers leave threads and exit handlers behind.
   void* loader = dlopen(name, RTLD_NOW | RTLD_LOCAL);
   void* entry = loader != nullptr ? dlsym(loader, "vkGetInstanceProcAddr") : nullptr;
-  if (entry == nullptr) fail(ErrorKind::unsupported, "the Vulkan loader ({}) is not installed", name);
+  if (entry == nullptr) {
+    const char* reason = dlerror();
+    fail(ErrorKind::unsupported, "the Vulkan loader is not installed ({})", reason != nullptr ? reason : name);
+  }
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 }
 
-void check(VkResult result, const std::string& doing) {
+void check(VkResult result, std::string_view doing) {
   switch (result) {
     case VK_ERROR_OUT_OF_HOST_MEMORY: fail(ErrorKind::out_of_memory, "Vulkan: out of host memory while {}", doing);
     case VK_ERROR_OUT_OF_DEVICE_MEMORY: fail(ErrorKind::out_of_memory, "Vulkan: out of device memory while {}", doing);

@@ -2,10 +2,13 @@
 
 // Vulkan's entry points, found at run time so that a machine without Vulkan still starts.
 
+#ifndef VK_NO_PROTOTYPES
 #define VK_NO_PROTOTYPES
+#endif
 #include <vulkan/vulkan_core.h>
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace pumice::vulkan {
@@ -46,7 +49,7 @@ struct Api {
 PFN_vkGetInstanceProcAddr open_loader(const char* library = nullptr);
 
 /// Throws an error that says what failed and why.
-void check(VkResult result, const std::string& doing);
+void check(VkResult result, std::string_view doing);
 
 /// Runs one of Vulkan's count-then-fill queries.
 template <class Item, class Query>

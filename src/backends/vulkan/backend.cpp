@@ -21,11 +21,18 @@ VulkanBackend& VulkanBackend::of(const Device& device) {
 std::shared_ptr<Buffer> VulkanBackend::allocate(std::size_t bytes) {
   const std::shared_ptr<DeviceBuffer> buffer = heap_.allocate(bytes);
   if (bytes > 0) queue_.fill_zeros(buffer->at(0), bytes);
-  return buffer;
+  // A caller may hold the buffer longer than any Device, as assigning to a DeviceTensor does for a moment.
+  struct Owners {
+    std::shared_ptr<Backend> backend;
+    std::shared_ptr<Buffer> buffer;
+  };
+  return {std::make_shared<Owners>(Owners{shared_from_this(), buffer}), buffer.get()};
 }
 
-std::unique_ptr<Program> VulkanBackend::compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) {
-  return std::make_unique<VulkanProgram>(*this, make_script(graph, hardware(), options), weights);
+std::unique_ptr<Program> VulkanBackend::compile(const Graph& graph, const CompileOptions& options,
+                                                WeightCache& weights) {
+  return std::make_unique<VulkanProgram>(*this, make_script(graph, hardware(), options), graph.inputs().size(),
+                                         weights);
 }
 
 namespace {
@@ -83,6 +90,8 @@ class VulkanFactory final : public BackendFactory {
 
 std::shared_ptr<const BackendFactory> vulkan_factory() { return std::make_shared<vulkan::VulkanFactory>(); }
 
-std::shared_ptr<Backend> open_vulkan_gpu(const DeviceOptions& options) { return vulkan::open_adapter(-1, true, options); }
+std::shared_ptr<Backend> open_vulkan_gpu(const DeviceOptions& options) {
+  return vulkan::open_adapter(-1, true, options);
+}
 
 }  // namespace pumice

@@ -5,7 +5,7 @@
 
 namespace pumice::vulkan {
 
-class VulkanBackend final : public Backend {
+class VulkanBackend final : public Backend, public std::enable_shared_from_this<VulkanBackend> {
  public:
   VulkanBackend(std::unique_ptr<Context> context, const DeviceOptions& options);
 

@@ -44,6 +44,11 @@ Block::Block(const Context& context, VkDeviceSize bytes, Place place)
                                             .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, on_device ? &addressed : nullptr,
                                         needs.size, memory_type(context, needs.memoryTypeBits, place)};
+  const VkPhysicalDeviceMemoryProperties& memory = context.adapter.memory;
+  // Asking for more than the whole heap is not an error that drivers must catch.
+  if (needs.size > memory.memoryHeaps[memory.memoryTypes[allocation.memoryTypeIndex].heapIndex].size) {
+    check(VK_ERROR_OUT_OF_DEVICE_MEMORY, doing);
+  }
   context.check(vk.AllocateMemory(context.device, &allocation, nullptr, memory_.out()), doing.c_str());
   context.check(vk.BindBufferMemory(context.device, buffer_, memory_, 0), doing.c_str());
 

@@ -1,9 +1,24 @@
 #include "backends/vulkan/commands.h"
 
 namespace pumice::vulkan {
+namespace {
 
-CommandPool::CommandPool(const Context& context) : context_(context), pool_(context.device, context.vk.DestroyCommandPool) {
-  const VkCommandPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = context.family};
+constexpr VkPipelineStageFlags work_stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkAccessFlags work_reads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
+constexpr VkAccessFlags work_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+
+void memory_barrier(const Api& vk, VkCommandBuffer commands, VkPipelineStageFlags earlier, VkAccessFlags writes,
+                    VkPipelineStageFlags later, VkAccessFlags accesses) {
+  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, writes, accesses};
+  vk.CmdPipelineBarrier(commands, earlier, later, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+}
+
+}  // namespace
+
+CommandPool::CommandPool(const Context& context)
+    : context_(context), pool_(context.device, context.vk.DestroyCommandPool) {
+  const VkCommandPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                     .queueFamilyIndex = context.family};
   context.check(context.vk.CreateCommandPool(context.device, &info, nullptr, pool_.out()), "creating a command pool");
 }
 
@@ -32,18 +47,22 @@ void CommandPool::reset() {
 }
 
 void full_barrier(const Api& vk, VkCommandBuffer commands) {
-  constexpr VkPipelineStageFlags stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-  constexpr VkAccessFlags writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, writes,
-                                writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT};
-  vk.CmdPipelineBarrier(commands, stages, stages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+  memory_barrier(vk, commands, work_stages, work_writes, work_stages, work_reads | work_writes);
+}
+
+void barrier_to_host(const Api& vk, VkCommandBuffer commands) {
+  memory_barrier(vk, commands, work_stages, work_writes, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+}
+
+void barrier_from_host(const Api& vk, VkCommandBuffer commands) {
+  memory_barrier(vk, commands, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_WRITE_BIT, work_stages,
+                 work_reads | work_writes);
 }
 
 void compute_barrier(const Api& vk, VkCommandBuffer commands) {
   constexpr VkPipelineStageFlags stage = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
-  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_SHADER_WRITE_BIT,
-                                VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
-  vk.CmdPipelineBarrier(commands, stage, stage, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+  memory_barrier(vk, commands, stage, VK_ACCESS_SHADER_WRITE_BIT, stage,
+                 VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT);
 }
 
 }  // namespace pumice::vulkan

@@ -14,6 +14,8 @@ class CommandPool {
   void end(VkCommandBuffer commands) const;
   /// Makes every command buffer available again. None may be pending.
   void reset();
+  /// Makes room for the handles of so many.
+  void reserve(std::size_t count) { buffers_.reserve(count); }
   std::size_t in_use() const { return used_; }
 
  private:
@@ -25,6 +27,10 @@ class CommandPool {
 
 /// Orders dispatches and transfers after all earlier dispatches and transfers.
 void full_barrier(const Api& vk, VkCommandBuffer commands);
+/// Lets the host read what earlier dispatches and transfers wrote.
+void barrier_to_host(const Api& vk, VkCommandBuffer commands);
+/// Lets dispatches and transfers read what the host wrote after they were submitted.
+void barrier_from_host(const Api& vk, VkCommandBuffer commands);
 /// Orders dispatches after earlier dispatches.
 void compute_barrier(const Api& vk, VkCommandBuffer commands);
 

@@ -20,25 +20,34 @@ const DeviceBuffer& DeviceBuffer::from(const Buffer& buffer, const Queue& queue)
   return *ours;
 }
 
-void DeviceBuffer::write(std::size_t offset, const void* source, std::size_t bytes) { queue_.write(at(offset), source, bytes); }
+void DeviceBuffer::write(std::size_t offset, const void* source, std::size_t bytes) {
+  queue_.write(at(offset), source, bytes);
+}
 
 void DeviceBuffer::read(std::size_t offset, void* destination, std::size_t bytes) const {
   queue_.read(at(offset), destination, bytes);
 }
 
 void DeviceBuffer::copy(std::size_t offset, const Buffer& source, std::size_t source_offset, std::size_t bytes) {
-  queue_.copy(at(offset), from(source, queue_).at(source_offset), bytes);
+  const Range to = at(offset), start = from(source, queue_).at(source_offset);
+  PUMICE_CHECK(to.address + bytes <= start.address || start.address + bytes <= to.address,
+               "Vulkan: the ranges of a copy overlap");
+  queue_.copy(to, start, bytes);
 }
 
 class Heap::Piece final : public DeviceBuffer {
  public:
-  Piece(Heap& heap, std::list<Pool>::iterator pool, std::size_t offset, std::size_t bytes)
-      : DeviceBuffer(heap.queue_, pool->block.at(offset), bytes), heap_(heap), pool_(pool) {}
-  ~Piece() override { heap_.release(pool_, at(0).offset, footprint_of(DeviceBuffer::size())); }
+  Piece(Heap& heap, std::list<Pool>::iterator pool, Gaps::node_type place, std::size_t bytes)
+      : DeviceBuffer(heap.queue_, pool->block.at(place.key()), bytes),
+        heap_(heap),
+        pool_(pool),
+        place_(std::move(place)) {}
+  ~Piece() override { heap_.release(pool_, std::move(place_)); }
 
  private:
   Heap& heap_;
   std::list<Pool>::iterator pool_;
+  Gaps::node_type place_;  ///< The gap that it will leave, made early because a destructor cannot fail.
 };
 
 std::shared_ptr<DeviceBuffer> Heap::allocate(std::size_t bytes) {
@@ -52,16 +61,36 @@ std::shared_ptr<DeviceBuffer> Heap::allocate(std::size_t bytes) {
     return std::ranges::find_if(pool.gaps, [&](const auto& gap) { return gap.second >= footprint; });
   };
   const std::scoped_lock lock(mutex_);
-  auto pool = std::ranges::find_if(pools_, [&](Pool& candidate) { return first_fit(candidate) != candidate.gaps.end(); });
-  if (pool == pools_.end()) {
-    pool = pools_.emplace(pool, context_, footprint > pool_bytes / 2 ? footprint : pool_bytes);
-    held_ += pool->block.bytes();
-    peak_ = std::max(peak_, held_);
+  auto pool =
+      std::ranges::find_if(pools_, [&](Pool& candidate) { return first_fit(candidate) != candidate.gaps.end(); });
+  if (pool == pools_.end()) pool = add_pool(footprint);
+  const auto gap = first_fit(*pool);
+  // All that can throw comes before the gaps change.
+  Gaps place{{gap->first, footprint}};
+  auto piece = std::make_shared<Piece>(*this, pool, place.extract(place.begin()), bytes);
+  Gaps::node_type rest = pool->gaps.extract(gap);
+  rest.key() += footprint;
+  rest.mapped() -= footprint;
+  if (rest.mapped() > 0) pool->gaps.insert(std::move(rest));
+  return piece;
+}
+
+std::list<Heap::Pool>::iterator Heap::add_pool(std::size_t footprint) {
+  try {
+    pools_.emplace_back(context_, footprint > pool_bytes / 2 ? footprint : pool_bytes);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::out_of_memory) throw;
+    // Gives back the spare pool, and asks for no more than is needed.
+    if (const auto spare = std::ranges::find_if(pools_, &Pool::is_unused); spare != pools_.end()) {
+      queue_.drain();
+      held_ -= spare->block.bytes();
+      pools_.erase(spare);
+    }
+    pools_.emplace_back(context_, footprint);
   }
-  const auto [offset, room] = *first_fit(*pool);
-  pool->gaps.erase(offset);
-  if (room > footprint) pool->gaps[offset + footprint] = room - footprint;
-  return std::make_shared<Piece>(*this, pool, offset, bytes);
+  held_ += pools_.back().block.bytes();
+  peak_ = std::max(peak_, held_);
+  return std::prev(pools_.end());
 }
 
 std::size_t Heap::peak_bytes() const {
@@ -70,21 +99,24 @@ std::size_t Heap::peak_bytes() const {
 }
 
 // The queue runs in order, so a range may be handed out again while work that uses it is still pending.
-void Heap::release(std::list<Pool>::iterator pool, std::size_t offset, std::size_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  std::map<std::size_t, std::size_t>& gaps = pool->gaps;
-  if (const auto after = gaps.extract(offset + bytes)) bytes += after.mapped();
-  const auto next = gaps.upper_bound(offset);
-  if (next != gaps.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
-    bytes = std::prev(next)->second += bytes;
+void Heap::release(std::list<Pool>::iterator pool, Gaps::node_type gap) noexcept {
+  std::unique_lock lock(mutex_);
+  Gaps& gaps = pool->gaps;
+  if (const auto after = gaps.extract(gap.key() + gap.mapped())) gap.mapped() += after.mapped();
+  const auto next = gaps.upper_bound(gap.key());
+  if (next != gaps.begin() && std::prev(next)->first + std::prev(next)->second == gap.key()) {
+    std::prev(next)->second += gap.mapped();
   } else {
-    gaps[offset] = bytes;
+    gaps.insert(std::move(gap));
   }
-  const bool is_last_small_pool = pools_.size() == 1 && bytes == pool_bytes;
-  if (bytes < pool->block.bytes() || is_last_small_pool) return;
+  if (!pool->is_unused()) return;
+  // One spare pool is kept, so that short-lived tensors do not go to the driver each time.
+  if (pool->block.bytes() == pool_bytes && std::ranges::count_if(pools_, &Pool::is_unused) == 1) return;
+  held_ -= pool->block.bytes();
+  std::list<Pool> leaving;
+  leaving.splice(leaving.end(), pools_, pool);
+  lock.unlock();
   queue_.drain();
-  held_ -= bytes;
-  pools_.erase(pool);
 }
 
 }  // namespace pumice::vulkan

@@ -18,6 +18,11 @@ class DeviceBuffer : public Buffer {
   static const DeviceBuffer& from(const Buffer& buffer, const Queue& queue);
   Range at(std::size_t offset) const { return {range_.buffer, range_.offset + offset, range_.address + offset}; }
 
+  /// Two of an application's ranges may share memory.
+  bool overlaps(const DeviceBuffer& other) const {
+    return range_.address < other.range_.address + other.bytes_ && other.range_.address < range_.address + bytes_;
+  }
+
   std::size_t size() const override { return bytes_; }
   void write(std::size_t offset, const void* source, std::size_t bytes) override;
   void read(std::size_t offset, void* destination, std::size_t bytes) const override;
@@ -42,13 +47,17 @@ class Heap {
   std::size_t peak_bytes() const;
 
  private:
+  using Gaps = std::map<std::size_t, std::size_t>;  ///< Free bytes by offset.
   struct Pool {
     Pool(const Context& context, std::size_t bytes) : block(context, bytes, Block::Place::device), gaps{{0, bytes}} {}
     Block block;
-    std::map<std::size_t, std::size_t> gaps;  ///< Free bytes by offset.
+    Gaps gaps;
+    bool is_unused() const { return !gaps.empty() && gaps.begin()->second == block.bytes(); }
   };
   class Piece;
-  void release(std::list<Pool>::iterator pool, std::size_t offset, std::size_t bytes);
+  /// Needs `mutex_`.
+  std::list<Pool>::iterator add_pool(std::size_t footprint);
+  void release(std::list<Pool>::iterator pool, Gaps::node_type gap) noexcept;
 
   const Context& context_;
   Queue& queue_;

@@ -17,8 +17,8 @@ Function global_function(PFN_vkGetInstanceProcAddr get_address, const char* name
 }
 
 bool offers_portability(PFN_vkGetInstanceProcAddr get_address) {
-  const auto list =
-      global_function<PFN_vkEnumerateInstanceExtensionProperties>(get_address, "vkEnumerateInstanceExtensionProperties");
+  const auto list = global_function<PFN_vkEnumerateInstanceExtensionProperties>(
+      get_address, "vkEnumerateInstanceExtensionProperties");
   const auto extensions = enumerate<VkExtensionProperties>([&](auto* n, auto* items) { list(nullptr, n, items); });
   return std::ranges::any_of(extensions, [](const VkExtensionProperties& extension) {
     return std::strcmp(extension.extensionName, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME) == 0;
@@ -55,8 +55,10 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr get_address, bool validate)
   info.ppEnabledExtensionNames = extensions.data();
 
   VkInstance instance = VK_NULL_HANDLE;
-  const VkResult result = global_function<PFN_vkCreateInstance>(get_address, "vkCreateInstance")(&info, nullptr, &instance);
-  if (result == VK_ERROR_LAYER_NOT_PRESENT) fail(ErrorKind::unsupported, "the Vulkan validation layers are not installed");
+  const VkResult result =
+      global_function<PFN_vkCreateInstance>(get_address, "vkCreateInstance")(&info, nullptr, &instance);
+  if (result == VK_ERROR_LAYER_NOT_PRESENT)
+    fail(ErrorKind::unsupported, "the Vulkan validation layers are not installed");
   check(result, "creating an instance");
   return instance;
 }
@@ -81,13 +83,17 @@ Instance::Instance(PFN_vkGetInstanceProcAddr get_address, bool validate)
 
 Instance::~Instance() {
   if (messenger_ != VK_NULL_HANDLE) {
-    api_->find<PFN_vkDestroyDebugUtilsMessengerEXT>("vkDestroyDebugUtilsMessengerEXT")(api_->instance, messenger_, nullptr);
+    api_->find<PFN_vkDestroyDebugUtilsMessengerEXT>("vkDestroyDebugUtilsMessengerEXT")(api_->instance, messenger_,
+                                                                                       nullptr);
   }
   if (owned_) api_->DestroyInstance(api_->instance, nullptr);
 }
 
 std::vector<VkPhysicalDevice> Instance::physical_devices() const {
-  return enumerate<VkPhysicalDevice>([&](auto* n, auto* items) { api_->EnumeratePhysicalDevices(api_->instance, n, items); });
+  return enumerate<VkPhysicalDevice>([&](auto* n, auto* items) {
+    // Some drivers fail, where they should list nothing, on a machine without their hardware.
+    if (api_->EnumeratePhysicalDevices(api_->instance, n, items) < 0) *n = 0;
+  });
 }
 
 void Instance::throw_findings() {

@@ -51,8 +51,9 @@ Pipelines::Pipelines(const Context& context, const DeviceOptions& options)
       layout_(context.device, context.vk.DestroyPipelineLayout),
       cache_(context.device, context.vk.DestroyPipelineCache) {
   const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, max_params_bytes};
-  const VkPipelineLayoutCreateInfo layout{
-      .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .pushConstantRangeCount = 1, .pPushConstantRanges = &range};
+  const VkPipelineLayoutCreateInfo layout{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                          .pushConstantRangeCount = 1,
+                                          .pPushConstantRanges = &range};
   context.check(context.vk.CreatePipelineLayout(context.device, &layout, nullptr, layout_.out()), "creating a layout");
 
   const VkPhysicalDeviceProperties& device = context.adapter.properties;
@@ -63,9 +64,13 @@ Pipelines::Pipelines(const Context& context, const DeviceOptions& options)
   }
   const std::string saved = cache_path_.empty() ? "" : read_cache_file(cache_path_, identity_);
   saved_bytes_ = saved.size();
-  const VkPipelineCacheCreateInfo cache{
-      .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, .initialDataSize = saved.size(), .pInitialData = saved.data()};
-  context.check(context.vk.CreatePipelineCache(context.device, &cache, nullptr, cache_.out()), "creating a pipeline cache");
+  VkPipelineCacheCreateInfo cache{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                  .initialDataSize = saved.size(),
+                                  .pInitialData = saved.data()};
+  if (context.vk.CreatePipelineCache(context.device, &cache, nullptr, cache_.out()) == VK_SUCCESS) return;
+  cache.initialDataSize = saved_bytes_ = 0;  // The driver may have refused the saved contents.
+  context.check(context.vk.CreatePipelineCache(context.device, &cache, nullptr, cache_.out()),
+                "creating a pipeline cache");
 }
 
 std::vector<VkPipeline> Pipelines::get(const std::vector<Dispatch>& dispatches) {
@@ -129,7 +134,8 @@ void Pipelines::compile(const PipelineKey& key, Entry& entry) {
                                              .pSpecializationInfo = &constants},
                                    .layout = layout_};
   if (adapter.controls_subgroups) info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-  context_.check(vk.CreateComputePipelines(context_.device, cache_, 1, &info, nullptr, entry.pipeline.out()), doing.c_str());
+  context_.check(vk.CreateComputePipelines(context_.device, cache_, 1, &info, nullptr, entry.pipeline.out()),
+                 doing.c_str());
 }
 
 void Pipelines::save() {

@@ -23,11 +23,11 @@ Pointer pointer_at(const Dispatch& dispatch, int index) {
   return pointer;
 }
 
-VulkanProgram::VulkanProgram(VulkanBackend& backend, Script script, WeightCache& weights)
-    : backend(backend), script(std::move(script)) {
+VulkanProgram::VulkanProgram(VulkanBackend& backend, Script script, std::size_t inputs, WeightCache& weights)
+    : backend(backend), script(std::move(script)), inputs(inputs) {
   // The driver compiles shaders while this thread reads the weights.
-  std::future<std::vector<VkPipeline>> compiled = std::async(std::launch::async | std::launch::deferred,
-                                                             [&] { return backend.pipelines().get(this->script.dispatches); });
+  std::future<std::vector<VkPipeline>> compiled = std::async(
+      std::launch::async | std::launch::deferred, [&] { return backend.pipelines().get(this->script.dispatches); });
   upload_constants(weights);
   pipelines = compiled.get();
 }

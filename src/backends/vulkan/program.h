@@ -7,7 +7,7 @@ namespace pumice::vulkan {
 /// A script with its pipelines and its weights.
 class VulkanProgram final : public Program {
  public:
-  VulkanProgram(VulkanBackend& backend, Script script, WeightCache& weights);
+  VulkanProgram(VulkanBackend& backend, Script script, std::size_t inputs, WeightCache& weights);
 
   std::unique_ptr<Runner> make_runner() const override;
   PlanCounts counts() const override { return script.counts(); }
@@ -15,6 +15,7 @@ class VulkanProgram final : public Program {
 
   VulkanBackend& backend;
   const Script script;
+  const std::size_t inputs;           ///< How many of the bound buffers, from the first, are only read.
   std::vector<VkPipeline> pipelines;  ///< For each dispatch.
   /// By region: the tables and the constants that dispatches read. Null for the rest.
   std::vector<std::shared_ptr<Buffer>> fixed_buffers;

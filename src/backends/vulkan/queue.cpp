@@ -25,6 +25,8 @@ Queue::Queue(const Context& context)
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   const VkSemaphoreCreateInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
   context.check(context.vk.CreateSemaphore(context.device, &info, nullptr, timeline_.out()), "creating a semaphore");
+  pool_.reserve(most_transfer_batches);
+  batch_.reserve(most_transfer_batches + longest_batch);
 }
 
 Queue::~Queue() { drain(); }
@@ -52,9 +54,7 @@ void Queue::read(const Range& range, void* destination, std::size_t bytes) {
     const VkBufferCopy region{range.offset + done, reserve_staging(size), size};
     VkCommandBuffer commands = next_transfer();
     context_.vk.CmdCopyBuffer(commands, range.buffer, staging_.at(0).buffer, 1, &region);
-    const VkMemoryBarrier to_host{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_TRANSFER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
-    context_.vk.CmdPipelineBarrier(commands, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &to_host, 0,
-                                   nullptr, 0, nullptr);
+    barrier_to_host(context_.vk, commands);
     finish();
     std::memcpy(static_cast<std::byte*>(destination) + done, staging_.mapped() + region.dstOffset, size);
   }
@@ -71,43 +71,64 @@ std::uint64_t Queue::submit(std::span<const VkCommandBuffer> commands) {
   return send(commands);
 }
 
-void Queue::wait(std::uint64_t ticket) const {
+void Queue::wait(std::uint64_t ticket) {
+  wait_quietly(ticket);
+  context_.instance->throw_findings();
+  throw_if_lost();
+}
+
+void Queue::wait_quietly(std::uint64_t ticket) noexcept {
   VkSemaphore semaphore = timeline_;
-  const VkSemaphoreWaitInfo info{
-      .sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, .semaphoreCount = 1, .pSemaphores = &semaphore, .pValues = &ticket};
-  context_.check(context_.vk.WaitSemaphores(context_.device, &info, UINT64_MAX), "waiting for its work");
+  const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
+                                 .semaphoreCount = 1,
+                                 .pSemaphores = &semaphore,
+                                 .pValues = &ticket};
+  if (context_.vk.WaitSemaphores(context_.device, &info, UINT64_MAX) != VK_SUCCESS) lost_ = true;
 }
 
 void Queue::drain() noexcept {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   try {
-    finish();
+    send_transfers();
   } catch (const std::exception&) {
-    lost_ = true;  // The next call reports it.
+    lost_ = true;  // The caller is about to free memory that they name, so they can never be sent.
   }
+  const std::uint64_t ticket = last_ticket_;
+  lock.unlock();
+  wait_quietly(ticket);
 }
 
 void Queue::wait_for(VkSemaphore semaphore, std::uint64_t value) {
   const std::scoped_lock lock(mutex_);
-  send({});
-  // The wait holds back only its own batch; this barrier passes it on to the later ones.
-  next_transfer();
+  send_transfers();
+  barrier_from_host(context_.vk, next_transfer());
   const Point point{semaphore, value};
   send({}, &point);
 }
 
 void Queue::signal(VkSemaphore semaphore, std::uint64_t value) {
   const std::scoped_lock lock(mutex_);
+  barrier_to_host(context_.vk, next_transfer());
   const Point point{semaphore, value};
   send({}, nullptr, &point);
 }
 
+void Queue::throw_if_lost() const {
+  if (lost_) check(VK_ERROR_DEVICE_LOST, "running earlier work");
+}
+
+void Queue::send_transfers() {
+  if (transfers_ != VK_NULL_HANDLE || !batch_.empty()) send({});
+}
+
 VkCommandBuffer Queue::next_transfer() {
+  throw_if_lost();
   if (transfers_ != VK_NULL_HANDLE) {
     full_barrier(context_.vk, transfers_);
     return transfers_;
   }
   if (pool_.in_use() >= most_transfer_batches) {
+    send_transfers();
     wait(last_transfer_ticket_);
     pool_.reset();
   }
@@ -117,7 +138,7 @@ VkCommandBuffer Queue::next_transfer() {
 
 std::size_t Queue::reserve_staging(std::size_t bytes) {
   if (staging_used_ + bytes > staging_bytes) {
-    if (transfers_ != VK_NULL_HANDLE) send({});
+    send_transfers();
     wait(last_transfer_ticket_);
     staging_used_ = 0;
   }
@@ -125,15 +146,14 @@ std::size_t Queue::reserve_staging(std::size_t bytes) {
 }
 
 std::uint64_t Queue::send(std::span<const VkCommandBuffer> commands, const Point* wait, const Point* signal) {
-  // Transfers that never reached the device would leave later results silently wrong.
-  if (lost_) context_.check(VK_ERROR_DEVICE_LOST, "running earlier work");
-  lost_ = true;
-  batch_.clear();
-  const bool has_transfers = transfers_ != VK_NULL_HANDLE;
-  if (has_transfers) {
+  throw_if_lost();
+  if (transfers_ != VK_NULL_HANDLE) {
     batch_.push_back(std::exchange(transfers_, VK_NULL_HANDLE));
-    vulkan::check(context_.vk.EndCommandBuffer(batch_[0]), "recording");
+    const VkResult ended = context_.vk.EndCommandBuffer(batch_.back());
+    if (ended != VK_SUCCESS) lost_ = true;
+    check(ended, "recording transfers");
   }
+  const std::size_t transfers = batch_.size();
   batch_.insert(batch_.end(), commands.begin(), commands.end());
 
   const std::array<VkSemaphore, 2> signalled{timeline_, signal != nullptr ? signal->semaphore : VK_NULL_HANDLE};
@@ -141,24 +161,36 @@ std::uint64_t Queue::send(std::span<const VkCommandBuffer> commands, const Point
   const std::uint32_t signals = signal != nullptr ? 2 : 1;
   const std::uint32_t waits = wait != nullptr ? 1 : 0;
   const VkPipelineStageFlags all_stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
-  const VkTimelineSemaphoreSubmitInfo timeline{VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr, waits,
-                                               wait != nullptr ? &wait->value : nullptr, signals, values.data()};
-  const VkSubmitInfo info{VK_STRUCTURE_TYPE_SUBMIT_INFO, &timeline, waits, wait != nullptr ? &wait->semaphore : nullptr,
-                          &all_stages, static_cast<std::uint32_t>(batch_.size()), batch_.data(), signals, signalled.data()};
+  const VkTimelineSemaphoreSubmitInfo timeline{
+      VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr, waits,
+      wait != nullptr ? &wait->value : nullptr,         signals, values.data()};
+  const VkSubmitInfo info{VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                          &timeline,
+                          waits,
+                          wait != nullptr ? &wait->semaphore : nullptr,
+                          &all_stages,
+                          static_cast<std::uint32_t>(batch_.size()),
+                          batch_.data(),
+                          signals,
+                          signalled.data()};
   std::unique_lock<std::mutex> shared_queue;
   if (context_.queue_mutex != nullptr) shared_queue = std::unique_lock(*context_.queue_mutex);
   const VkResult result = context_.vk.QueueSubmit(context_.queue, 1, &info, VK_NULL_HANDLE);
-  lost_ = result != VK_SUCCESS;
-  if (!lost_) ++last_ticket_;
-  if (has_transfers) last_transfer_ticket_ = last_ticket_;
-  context_.check(result, "submitting work");
+  if (result != VK_SUCCESS) {
+    // Vulkan promises that a submission which runs out of memory changes nothing.
+    if (result != VK_ERROR_OUT_OF_HOST_MEMORY && result != VK_ERROR_OUT_OF_DEVICE_MEMORY) lost_ = true;
+    batch_.resize(transfers);
+    check(result, "submitting work");
+  }
+  batch_.clear();
+  ++last_ticket_;
+  if (transfers > 0) last_transfer_ticket_ = last_ticket_;
   return last_ticket_;
 }
 
 void Queue::finish() {
-  if (transfers_ != VK_NULL_HANDLE && !lost_) send({});
+  send_transfers();
   wait(last_ticket_);
-  if (lost_) context_.check(VK_ERROR_DEVICE_LOST, "running earlier work");
   pool_.reset();
   staging_used_ = 0;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "backends/vulkan/block.h"
@@ -19,9 +20,14 @@ class Queue {
   void read(const Range& range, void* destination, std::size_t bytes);
   void copy(const Range& to, const Range& from, std::size_t bytes);
 
-  /// Returns a ticket for `wait`.
+  /// `submit` allocates nothing for this many command buffers.
+  static constexpr std::size_t longest_batch = 1024;
+
+  /// Returns a ticket for `wait`. If it throws, none of `commands` was submitted.
   std::uint64_t submit(std::span<const VkCommandBuffer> commands);
-  void wait(std::uint64_t ticket) const;
+  void wait(std::uint64_t ticket);
+  /// As `wait`, for destructors: a failure is left for the next call to report.
+  void wait_quietly(std::uint64_t ticket) noexcept;
   /// Waits for everything so far. It cannot fail: a lost device has nothing left to wait for.
   void drain() noexcept;
 
@@ -36,10 +42,14 @@ class Queue {
     std::uint64_t value;
   };
 
+  void throw_if_lost() const;
+
   // These need `mutex_`.
+  void send_transfers();
   VkCommandBuffer next_transfer();
   std::size_t reserve_staging(std::size_t bytes);
-  std::uint64_t send(std::span<const VkCommandBuffer> commands, const Point* wait = nullptr, const Point* signal = nullptr);
+  std::uint64_t send(std::span<const VkCommandBuffer> commands, const Point* wait = nullptr,
+                     const Point* signal = nullptr);
   void finish();
 
   const Context& context_;
@@ -51,8 +61,10 @@ class Queue {
   std::size_t staging_used_ = 0;
   CommandPool pool_;
   VkCommandBuffer transfers_ = VK_NULL_HANDLE;
+  /// Between calls, the transfers of a submission that failed. They go out with the next.
   std::vector<VkCommandBuffer> batch_;
-  bool lost_ = false;
+  /// Some work never ran or never ended, so no later result could be trusted.
+  std::atomic<bool> lost_ = false;
 };
 
 }  // namespace pumice::vulkan

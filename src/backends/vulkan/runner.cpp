@@ -17,19 +17,26 @@ double work_limit(const Hardware& hardware) { return 2e10 * hardware.compute_uni
 
 VulkanRunner::VulkanRunner(const VulkanProgram& program)
     : program_(program), context_(program.backend.context()), queue_(program.backend.queue()), pool_(context_) {
-  for (const std::size_t bytes : program.script.plan.block_bytes) arena_.push_back(program.backend.heap().allocate(bytes));
+  for (const std::size_t bytes : program.script.plan.block_bytes)
+    arena_.push_back(program.backend.heap().allocate(bytes));
   arena_.push_back(program.backend.heap().allocate(program.script.scratch_bytes));
+  batch_.reserve(Queue::longest_batch);
 }
 
-VulkanRunner::~VulkanRunner() {
-  try {
-    queue_.wait(ticket_);
-  } catch (const Error&) {
-    queue_.drain();  // The device is lost, or validation found something; either way nothing may stay pending.
+VulkanRunner::~VulkanRunner() { queue_.wait_quietly(ticket_); }
+
+void VulkanRunner::check_disjoint(const std::vector<std::shared_ptr<Buffer>>& buffers) const {
+  for (std::size_t written = program_.inputs; written < buffers.size(); ++written) {
+    const DeviceBuffer& buffer = DeviceBuffer::from(*buffers[written], queue_);
+    for (std::size_t other = 0; other < written; ++other) {
+      PUMICE_CHECK(!buffer.overlaps(DeviceBuffer::from(*buffers[other], queue_)),
+                   "Vulkan: an output or a state overlaps another tensor of its session");
+    }
   }
 }
 
 void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
+  check_disjoint(buffers);
   const auto address = [&](const std::shared_ptr<Buffer>& buffer, std::size_t offset = 0) {
     return buffer ? DeviceBuffer::from(*buffer, queue_).at(offset).address : 0;
   };
@@ -59,7 +66,8 @@ void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index) 
   }
   const Api& vk = context_.vk;
   vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program_.pipelines[index]);
-  vk.CmdPushConstants(commands, program_.backend.pipelines().layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof params, params.data());
+  vk.CmdPushConstants(commands, program_.backend.pipelines().layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof params,
+                      params.data());
   vk.CmdDispatch(commands, dispatch.groups_x, dispatch.groups_y, 1);
 }
 
@@ -92,7 +100,9 @@ void VulkanRunner::run(const std::vector<Part>& parts, int times) {
   batch_.clear();
   for (int i = 0; i < times; ++i) {
     for (const Part& part : parts) {
-      if (!batch_.empty() && work + part.work > work_limit(context_.adapter.hardware)) {
+      const bool is_full =
+          batch_.size() == Queue::longest_batch || work + part.work > work_limit(context_.adapter.hardware);
+      if (is_full && !batch_.empty()) {
         ticket_ = queue_.submit(batch_);
         batch_.clear();
         work = 0;
@@ -120,10 +130,15 @@ std::vector<KernelTime> VulkanRunner::profile() {
   Owned<VkQueryPool> timestamps(context_.device, context_.vk.DestroyQueryPool);
   context_.check(context_.vk.CreateQueryPool(context_.device, &info, nullptr, timestamps.out()), "creating timestamps");
   CommandPool pool(context_);
-  run(record(pool, timestamps), 1);
+  try {
+    run(record(pool, timestamps), 1);
+  } catch (const std::exception&) {
+    queue_.wait_quietly(ticket_);  // Earlier parts may be using the pool.
+    throw;
+  }
   wait();
-  context_.check(context_.vk.GetQueryPoolResults(context_.device, timestamps, 0, count, 8 * ticks.size(), ticks.data(), 8,
-                                                 VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+  context_.check(context_.vk.GetQueryPoolResults(context_.device, timestamps, 0, count, 8 * ticks.size(), ticks.data(),
+                                                 8, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
                  "reading timestamps");
 
   const auto microseconds = [&](std::size_t from, std::size_t to) {

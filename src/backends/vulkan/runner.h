@@ -22,6 +22,7 @@ class VulkanRunner final : public Runner {
     double work;
   };
 
+  void check_disjoint(const std::vector<std::shared_ptr<Buffer>>& buffers) const;
   /// With `timestamps`, dispatches run one at a time, and a query is written before the first and after each.
   std::vector<Part> record(CommandPool& pool, VkQueryPool timestamps) const;
   void record_dispatch(VkCommandBuffer commands, std::size_t index) const;
