@@ -1,0 +1,23 @@
+add_library(pumice_vulkan_application STATIC application.cpp)
+target_include_directories(pumice_vulkan_application PUBLIC ${pumice_vulkan_includes})
+target_compile_definitions(pumice_vulkan_application PUBLIC VK_NO_PROTOTYPES ${pumice_vulkan_definitions})
+target_compile_options(pumice_vulkan_application PRIVATE -O0)
+target_link_libraries(pumice_vulkan_application PUBLIC pumice_test_support ${CMAKE_DL_LIBS})
+
+pumice_add_test(vulkan_test
+  SOURCES
+    cache_test.cpp
+    faults_test.cpp
+    interop_test.cpp
+    memory_test.cpp
+  LIBRARIES pumice_vulkan_application)
+
+# A binary of its own, because it replaces operator new.
+pumice_add_test(vulkan_allocation_test
+  SOURCES allocation_test.cpp ../faults/failing_new.cpp
+  LIBRARIES pumice_vulkan_application)
+
+if(TARGET host_device)
+  add_test(NAME example_host_device COMMAND host_device)
+  set_tests_properties(example_host_device PROPERTIES PASS_REGULAR_EXPRESSION "^3 5 7 9 on ")
+endif()
