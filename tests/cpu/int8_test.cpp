@@ -26,7 +26,7 @@ TEST(CpuInt8, LargestBytesDoNotSaturate) {
   std::fill_n(weights.begin(), 128, -3.0F);
   g.output(linear(g.input(Tensor({1, 128}, std::vector<float>(128, 2))), g.weight(Tensor({2, 128}, weights))));
   for (const Simd& simd : supported_simd()) {
-    EXPECT_LT(relative_error(g.run(open_target(simd), as_int8).at("output0"), Tensor({2}, {-768, 128})), 1e-6)
+    EXPECT_LT(relative_error(g.run(open_target(simd), as_int8).at("output0"), Tensor({1, 2}, {-768, 128})), 1e-6)
         << simd.name;
   }
 }
@@ -40,6 +40,17 @@ TEST(CpuInt8, EachRowAndChannelHasItsOwnScale) {
   for (const Index row : {0, 1, 2}) g.output(crop(crop(y, 0, row, 1), 1, 10, 30));
   g.output(crop(y, 0, 3, 1) + 1);
   expect_right_on_every_target(g, 0.02, as_int8);
+}
+
+TEST(CpuInt8, AHugeChannelCoarsensOnlyItsGroup) {
+  NoiseGraph g;
+  Tensor x = g.noise({1, 3 * int8_group}), weights = g.noise({150, 3 * int8_group});
+  x.mutable_values<float>()[int8_group] = 1000;
+  for (Index channel = 0; channel < 150; ++channel) {
+    std::ranges::fill(weights.mutable_values<float>().subspan((3 * channel + 1) * int8_group, int8_group), 0.0F);
+  }
+  g.output(linear(g.input(x), g.weight(weights)));
+  expect_right_on_every_target(g, 0.015, as_int8);
 }
 
 TEST(CpuInt8, NanSpoilsOnlyItsRow) {

@@ -31,7 +31,8 @@ TEST(CpuSessions, WeightsArePackedOnceAndKeepTheirSize) {
       graph.output("y", linear(graph.input("x", DType::f32, {rows, side}), graph.param("w", DType::f32, {side, side})));
       programs.push_back(compile(graph, weights, {.precision = precision}));
     }
-    const std::size_t packed_bytes = precision == Precision::int8 ? weight_count + 8 * side : 2 * weight_count;
+    const std::size_t int8_bytes = weight_count + sizeof(float) * (side + weight_count / int8_group);
+    const std::size_t packed_bytes = precision == Precision::int8 ? int8_bytes : 2 * weight_count;
     EXPECT_EQ(device.peak_memory_bytes(), packed_bytes);
   }
 }

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "backends/cpu/backend.h"
+#include "support/tensors.h"
 
 namespace pumice::cpu {
 
@@ -62,16 +63,7 @@ class NoiseGraph {
   std::mt19937 random_{7};
 };
 
-/// The norm of the difference over the norm of `expected`; NaN if either holds one.
-inline double relative_error(const Tensor& actual, const Tensor& expected) {
-  const std::vector<float> ours = actual.to_vector<float>(), theirs = expected.to_vector<float>();
-  double difference = 0, size = 0;
-  for (std::size_t i = 0; i < ours.size(); ++i) {
-    difference += (double{ours[i]} - theirs[i]) * (double{ours[i]} - theirs[i]);
-    size += double{theirs[i]} * theirs[i];
-  }
-  return std::sqrt(difference / size);
-}
+using test::relative_error;
 
 inline bool same_bits(const Tensor& a, const Tensor& b) {
   const auto* bytes = static_cast<const std::byte*>(a.data());

@@ -1,4 +1,4 @@
-// The product of weights quantised for each output channel with activations quantised for each row as they arrive.
+// The product of weights quantised for each output channel with activations quantised in groups as they arrive.
 
 #include <cmath>
 
@@ -8,8 +8,8 @@
 namespace pumice::cpu {
 namespace {
 
-/// Shallower products gain nothing, and deeper ones could overflow 32 bits at 255 * 127 a term.
-constexpr Index least_int8_depth = 32, most_int8_depth = 65536;
+/// Shallower products gain nothing.
+constexpr Index least_int8_depth = 32;
 /// Rows between epilogues: a multiple of every instruction set's tile.
 constexpr Index int8_strip_rows = 12;
 
@@ -31,19 +31,20 @@ class Int8MatmulStep final : public Step {
       : kernel_(kernel),
         rows_(kernel.a.size(1)),
         depth_(round_up(kernel.a.size(2), 4)),
+        groups_(ceil_div(depth_, int8_group)),
         tiling_(kernel.a.size(0), rows_, kernel.b.size(1), depth_, setup) {
     const Index columns = round_up(kernel.b.size(1), setup.simd.panel);
     MemoryLayout layout;
     weights_ = layout.reserve<std::int8_t>(columns * depth_);
     weight_scales_ = layout.reserve<float>(columns);
-    weight_sums_ = layout.reserve<std::int32_t>(columns);
+    weight_sums_ = layout.reserve<float>(columns * groups_);
     const std::string form = "int8 panels " + to_string({setup.simd.panel, setup.simd.int8_pair_limit});
     packed_ = const_cast<std::byte*>(
         setup.constants.packed(kernel.b, form, layout.bytes(),
                                [&](const Pointer& source, std::byte* packed) { pack(setup, source, packed); }));
 
     activations_ = shared.reserve<std::uint8_t>(kernel.a.size(0) * rows_ * depth_);
-    activation_scales_ = shared.reserve<RowScale>(kernel.a.size(0) * rows_);
+    activation_scales_ = shared.reserve<GroupScale>(kernel.a.size(0) * rows_ * groups_);
     stage_ = scratch.reserve<float>(std::max(depth_, int8_strip_rows * tiling_.width()));
   }
 
@@ -54,8 +55,8 @@ class Int8MatmulStep final : public Step {
     context.each_item(a.size(0) * rows_, count, [&](Index row, std::byte* memory) {
       const Pointer from = start + (plan::offset_in(a.axes[0], row / rows_) + row % rows_ * a.stride(1));
       const float* values = floats_at(context.simd, from, count, stage_.in(memory));
-      activation_scales_.in(context.shared)[row] =
-          context.simd.quantize(values, count, activations_.in(context.shared) + row * depth_);
+      context.simd.quantize(values, count, activations_.in(context.shared) + row * depth_,
+                            activation_scales_.in(context.shared) + row * groups_);
     });
     context.each(tiling_.tasks(),
                  [&](Index task, std::byte* memory) { multiply(context, tiling_.task(task), memory); });
@@ -75,12 +76,10 @@ class Int8MatmulStep final : public Step {
         for (float& weight : row) weight /= step;
         setup.simd.unary(ir::Op::round, 0, row.data(), row.data(), depth_);
         std::int8_t* to = weights_.in(packed) + task * panel * depth_ + column % panel * 4;
-        std::int32_t sum = 0;
-        for (Index k = 0; k < depth_; ++k) {
-          to[k / 4 * 4 * panel + k % 4] = static_cast<std::int8_t>(row[k]);
-          sum += static_cast<std::int32_t>(row[k]);
-        }
-        weight_sums_.in(packed)[column] = sum;
+        for (Index k = 0; k < depth_; ++k) to[k / 4 * 4 * panel + k % 4] = static_cast<std::int8_t>(row[k]);
+        float* sums = weight_sums_.in(packed) + task * panel * groups_ + column % panel;
+        for (Index k = 0; k < depth_; k += int8_group, sums += panel)
+          *sums = setup.simd.fold(ir::Op::add, &row[k], std::min(int8_group, depth_ - k));
       }
     });
   }
@@ -90,13 +89,13 @@ class Int8MatmulStep final : public Step {
                            .depth = depth_,
                            .b = weights_.in(packed_) + task.column * depth_,
                            .b_scales = weight_scales_.in(packed_) + task.column,
-                           .b_sums = weight_sums_.in(packed_) + task.column,
+                           .b_sums = weight_sums_.in(packed_) + task.column * groups_,
                            .c = stage_.in(memory),
                            .c_row = tiling_.width()};
     for (Index row = task.row; row < task.row + task.rows; row += int8_strip_rows) {
       product.rows = std::min(int8_strip_rows, task.row + task.rows - row);
       product.a = activations_.in(context.shared) + (task.batch * rows_ + row) * depth_;
-      product.a_scales = activation_scales_.in(context.shared) + task.batch * rows_ + row;
+      product.a_scales = activation_scales_.in(context.shared) + (task.batch * rows_ + row) * groups_;
       const Destination to = matmul_destination(context, kernel_, task.batch, row, task.column);
       product.upcoming = to.upcoming();
       context.simd.multiply_int8(product);
@@ -107,13 +106,14 @@ class Int8MatmulStep final : public Step {
   const plan::Matmul& kernel_;
   Index rows_;
   Index depth_;  ///< Padded with weights of 0.
+  Index groups_;
   Tiling tiling_;
   std::byte* packed_ = nullptr;
   Slot<std::int8_t> weights_;
   Slot<float> weight_scales_;
-  Slot<std::int32_t> weight_sums_;
+  Slot<float> weight_sums_;
   Slot<std::uint8_t> activations_;
-  Slot<RowScale> activation_scales_;
+  Slot<GroupScale> activation_scales_;
   Slot<float> stage_;
 };
 
@@ -122,8 +122,7 @@ class Int8MatmulStep final : public Step {
 StepPtr make_int8_matmul(const plan::Matmul& kernel, const Setup& setup) {
   const plan::Axis& batch = kernel.b.axes[0];
   const bool one_matrix = std::ranges::all_of(batch, [](plan::Dim dim) { return dim.size == 1 || dim.stride == 0; });
-  const Index depth = kernel.b.size(2);
-  if (!setup.constants.holds(kernel.b) || !one_matrix || depth < least_int8_depth || depth > most_int8_depth) return {};
+  if (!setup.constants.holds(kernel.b) || !one_matrix || kernel.b.size(2) < least_int8_depth) return {};
   return std::make_unique<Int8MatmulStep>(kernel, setup);
 }
 

@@ -9,9 +9,9 @@ template <bool dot>
 constexpr bool saturates = is_x86 && !dot;
 constexpr int saturation_limit = 181;
 
-/// A row's range is cut into `steps`. Rounding may take the largest value one step further, if a byte holds that.
+/// A group's range is cut into `steps`. Rounding may take the largest value one step further, if a byte holds that.
 template <int steps>
-RowScale quantize(const float* x, Index size, std::uint8_t* out) {
+HWY_INLINE GroupScale quantize_group(const float* x, Index size, std::uint8_t* out) {
   Vec low = hn::Zero(f32), high = low, poison = low;
   for_each_vector(size, [&](Index i, auto count) PUMICE_LAMBDA {
     const Vec v = load(x + i, count);
@@ -22,17 +22,25 @@ RowScale quantize(const float* x, Index size, std::uint8_t* out) {
   const float below = max_of(hn::Neg(low));
   const float scale = std::max(max_of(high) / steps + below / steps, 1e-30F);
   if (std::isnan(sum_of(poison))) return {std::nanf(""), 0};
-  const auto zero = static_cast<std::int32_t>(std::lrint(below / scale)) + std::numeric_limits<Activation>::min();
+  const Vec inverse = splat(1 / scale);
+  const IntVec zero =
+      hn::Add(hn::NearestInt(hn::Mul(splat(below), inverse)), hn::Set(i32, std::numeric_limits<Activation>::min()));
 
   const hn::Rebind<Activation, Tag> bytes;
-  const Vec inverse = splat(1 / scale);
   for_each_vector(size, [&](Index i, auto count) PUMICE_LAMBDA {
-    const IntVec level = hn::Add(hn::NearestInt(hn::Mul(load(x + i, count), inverse)), hn::Set(i32, zero));
+    const IntVec level = hn::Add(hn::NearestInt(hn::Mul(load(x + i, count), inverse)), zero);
     Activation values[lanes];
     hn::StoreU(hn::DemoteTo(bytes, level), bytes, values);
     std::memcpy(out + i, values, std::is_same_v<decltype(count), Whole> ? lanes : size - i);
   });
-  return {scale, zero};
+  return {scale, static_cast<float>(hn::GetLane(zero))};
+}
+
+template <int steps>
+void quantize(const float* x, Index size, std::uint8_t* out, GroupScale* scales) {
+  for (Index i = 0; i < size; i += int8_group) {
+    *scales++ = quantize_group<steps>(x + i, std::min(int8_group, size - i), out + i);
+  }
 }
 
 /// Adds to each lane of `sum` the products of that lane's four bytes in a and b.
@@ -68,21 +76,22 @@ HWY_INLINE IntVec add_byte_products(IntVec sum, IntVec a, IntVec b) {
   return sum;
 }
 
+/// Adds one group of depths to a tile of c.
 template <int rows, bool dot>
-HWY_NOINLINE void multiply_int8_tile(const Int8Product& job, Index row, Index column) {
-  const Index depth = job.depth;
-  const std::uint8_t* a = job.a + row * depth;
-  const auto* b = reinterpret_cast<const std::int32_t*>(job.b + column * depth);
+HWY_INLINE void add_int8_group(const Int8Product& job, Index row, Index column, Index group) {
+  const Index depth = job.depth, first = group * int8_group, groups = (depth + int8_group - 1) / int8_group;
+  const std::uint8_t* a = job.a + row * depth + first;
+  const auto* b = reinterpret_cast<const std::int32_t*>(job.b + column * depth + first * panel);
 
-  request_tile(job.upcoming, row, rows, column);
   IntVec sums[rows * panel_vectors];
   HWY_UNROLL(24)
   for (int i = 0; i < rows * panel_vectors; ++i) sums[i] = hn::Zero(i32);
-  for (const std::uint8_t* end = a + depth; a != end; a += 4, b += panel) {
+  HWY_UNROLL(2)
+  for (const std::uint8_t* end = a + std::min(int8_group, depth - first); a != end; a += 4, b += panel) {
     IntVec weights[panel_vectors];
     HWY_UNROLL(4)
     for (int v = 0; v < panel_vectors; ++v) {
-      if (rows <= 3 && v * lanes % 16 == 0) hwy::Prefetch(b + v * lanes + weight_lookahead);
+      if ((rows <= 3 || lanes == 16) && v * lanes % 16 == 0) hwy::Prefetch(b + v * lanes + weight_lookahead);
       weights[v] = hn::LoadU(i32, b + v * lanes);
     }
     HWY_UNROLL(6)
@@ -96,14 +105,37 @@ HWY_NOINLINE void multiply_int8_tile(const Int8Product& job, Index row, Index co
       }
     }
   }
-  HWY_UNROLL(24)
-  for (int i = 0; i < rows * panel_vectors; ++i) {
-    const Index r = row + i / panel_vectors, c = column + i % panel_vectors * lanes;
-    const IntVec centred =
-        hn::Sub(sums[i], hn::Mul(hn::Set(i32, job.a_scales[r].zero), hn::LoadU(i32, job.b_sums + c)));
-    const Vec scale = hn::Mul(splat(job.a_scales[r].scale), load(job.b_scales + c));
-    store(hn::Mul(hn::ConvertTo(f32, centred), scale), job.c + r * job.c_row + c);
+
+  // A group's sums are below 2^24, so they are exact as floats, and so is taking off the zero.
+  const float* b_sums = job.b_sums + column * groups + group * panel;
+  const GroupScale* a_scales = job.a_scales + row * groups + group;
+  const Index c_row = job.c_row;
+  float* c = job.c + row * c_row + column;
+  HWY_UNROLL(6)
+  for (int r = 0; r < rows; ++r, c += c_row, a_scales += groups) {
+    const Vec scale = splat(a_scales->scale), zero = splat(a_scales->zero);
+    HWY_UNROLL(4)
+    for (int v = 0; v < panel_vectors; ++v) {
+      const Vec centred =
+          hn::NegMulAdd(zero, load(b_sums + v * lanes), hn::ConvertTo(f32, sums[r * panel_vectors + v]));
+      store(hn::MulAdd(centred, scale, load(c + v * lanes)), c + v * lanes);
+    }
   }
+}
+
+template <int rows, bool dot>
+HWY_NOINLINE void multiply_int8_tile(const Int8Product& job, Index row, Index column) {
+  const auto each_vector = [c = job.c + row * job.c_row + column, c_row = job.c_row](auto body) PUMICE_LAMBDA {
+    HWY_UNROLL(24)
+    for (int i = 0; i < rows * panel_vectors; ++i) {
+      body(c + i / panel_vectors * c_row + i % panel_vectors * lanes, i % panel_vectors * lanes);
+    }
+  };
+  request_tile(job.upcoming, row, rows, column);
+  each_vector([](float* c, Index /*offset*/) PUMICE_LAMBDA { store(hn::Zero(f32), c); });
+  for (Index group = 0; group * int8_group < job.depth; ++group) add_int8_group<rows, dot>(job, row, column, group);
+  each_vector([scales = job.b_scales + column](float* c, Index offset)
+                  PUMICE_LAMBDA { store(hn::Mul(load(c), load(scales + offset)), c); });
 }
 
 template <bool dot>

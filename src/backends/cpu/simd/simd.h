@@ -43,20 +43,23 @@ struct Product {
   std::array<Upcoming, 2> upcoming = {};
 };
 
-/// An activation row x is stored as bytes q, with x = scale (q - zero).
-struct RowScale {
-  float scale;
-  std::int32_t zero;
+/// Activations are quantised this many at a time. Trained models have a few huge channels, and one scale for a whole
+/// row would leave the others a handful of steps.
+inline constexpr Index int8_group = 128;
+
+/// A group of activations x is stored as bytes q, with x = scale (q - zero).
+struct GroupScale {
+  float scale, zero;
 };
 
 /// As `Product`, over bytes, on whole panels. The depth is a multiple of 4.
 struct Int8Product {
   Index rows = 0, columns = 0, depth = 0;
-  const std::uint8_t* a = nullptr;  ///< [rows, depth], from `Simd::quantize`.
-  const RowScale* a_scales = nullptr;
-  const std::int8_t* b = nullptr;  ///< [panels, depth / 4, panel, 4]
+  const std::uint8_t* a = nullptr;       ///< [rows, depth], from `Simd::quantize`.
+  const GroupScale* a_scales = nullptr;  ///< [rows, groups]
+  const std::int8_t* b = nullptr;        ///< [panels, depth / 4, panel, 4]
   const float* b_scales = nullptr;
-  const std::int32_t* b_sums = nullptr;
+  const float* b_sums = nullptr;  ///< [panels, groups, panel]
   float* c = nullptr;
   Index c_row = 0;
   std::array<Upcoming, 2> upcoming = {};
@@ -127,7 +130,8 @@ struct Simd {
   /// out += the sum of weights[i] * rows[i]
   void (*mix_rows)(const Rows& rows, const float* weights, float* out);
 
-  RowScale (*quantize)(const float* x, Index count, std::uint8_t* out);
+  /// One row, with a scale for each group.
+  void (*quantize)(const float* x, Index count, std::uint8_t* out, GroupScale* scales);
   void (*multiply_int8)(const Int8Product&);
   /// The most that weights 2k and 2k + 1 may add up to, either way from 0.
   int int8_pair_limit;
