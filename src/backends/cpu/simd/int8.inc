@@ -76,9 +76,9 @@ HWY_INLINE IntVec add_byte_products(IntVec sum, IntVec a, IntVec b) {
   return sum;
 }
 
-/// Adds one group of depths to a tile of c.
+/// Adds one group of depths to a tile of c. If this is inlined or unrolled, GCC spills the sums.
 template <int rows, bool dot>
-HWY_INLINE void add_int8_group(const Int8Product& job, Index row, Index column, Index group) {
+HWY_NOINLINE void add_int8_group(const Int8Product& job, Index row, Index column, Index group) {
   const Index depth = job.depth, first = group * int8_group, groups = (depth + int8_group - 1) / int8_group;
   const std::uint8_t* a = job.a + row * depth + first;
   const auto* b = reinterpret_cast<const std::int32_t*>(job.b + column * depth + first * panel);
@@ -86,7 +86,6 @@ HWY_INLINE void add_int8_group(const Int8Product& job, Index row, Index column, 
   IntVec sums[rows * panel_vectors];
   HWY_UNROLL(24)
   for (int i = 0; i < rows * panel_vectors; ++i) sums[i] = hn::Zero(i32);
-  HWY_UNROLL(2)
   for (const std::uint8_t* end = a + std::min(int8_group, depth - first); a != end; a += 4, b += panel) {
     IntVec weights[panel_vectors];
     HWY_UNROLL(4)
