@@ -1,5 +1,3 @@
-// To try other graphs: build/bin/faults_test --gtest_filter='RandomGraphs.*' --gtest_shuffle --gtest_repeat=20
-
 #include "faults/random_graph.h"
 #include "support/devices.h"
 
