@@ -25,7 +25,7 @@ struct PUMICE_API Vocabulary {
 };
 
 /// Without the whitespace at its ends that Python's `strip` removes.
-std::string trimmed(std::string_view text);
+PUMICE_API std::string trimmed(std::string_view text);
 
 /// Turns tokens into text as they come, holding back the start of a character until the rest arrives.
 class PUMICE_API TextStream {
