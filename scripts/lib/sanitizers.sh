@@ -3,7 +3,8 @@
 
 # A failed allocation must reach our own handling of it.
 export ASAN_OPTIONS=allocator_may_return_null=1
-export TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1
+# TSan cannot see how a Vulkan driver synchronises its own threads.
+export TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1:ignore_noninstrumented_modules=1
 export UBSAN_OPTIONS=print_stacktrace=1
 
 # sanitized COMMAND...: clang's runtimes before version 18 crash under the address randomisation of recent kernels.

@@ -28,3 +28,7 @@ target_sources(pumice PRIVATE
 set_source_files_properties(${inner_loops} TARGET_DIRECTORY pumice PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(simd/simd.cpp TARGET_DIRECTORY pumice PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
+# Under UBSan its unrolled loops take minutes to compile. ASan still checks them.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*undefined")
+  set_property(SOURCE simd/simd.cpp TARGET_DIRECTORY pumice APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined)
+endif()

@@ -15,7 +15,6 @@ string(REPLACE "${pumice_generated}/" "" lines "${lines}")
 string(JOIN "" lines ${lines})
 file(CONFIGURE OUTPUT ${pumice_generated}/embedded_shaders.cpp CONTENT "${lines}")
 add_custom_target(pumice_shaders DEPENDS ${shader_sources})
-add_dependencies(pumice pumice_shaders)
 
 set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp encoder.cpp features.cpp heap.cpp
@@ -23,11 +22,17 @@ set(sources
   kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/matvec.cpp
   kernels/prefetch.cpp kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
   ${pumice_generated}/embedded_shaders.cpp)
-target_sources(pumice PRIVATE ${sources})
+# Objects of their own, since flags on single sources would keep them out of unity batches.
+add_library(pumice_vulkan_objects OBJECT ${sources})
+add_dependencies(pumice_vulkan_objects pumice_shaders)
+add_dependencies(pumice pumice_vulkan_objects)
+target_sources(pumice PRIVATE $<TARGET_OBJECTS:pumice_vulkan_objects>)
 target_link_libraries(pumice PRIVATE ${CMAKE_DL_LIBS})
 
 # What the backend's own sources and tests compile with.
 set(pumice_vulkan_includes ${pumice_generated} ${pumice_generated}/vulkan-headers CACHE INTERNAL "")
 set(pumice_vulkan_definitions $<$<BOOL:${pumice_cooperative_shaders}>:PUMICE_COOPERATIVE_SHADERS> CACHE INTERNAL "")
-set_source_files_properties(${sources} TARGET_DIRECTORY pumice PROPERTIES
-  INCLUDE_DIRECTORIES "${pumice_vulkan_includes}" COMPILE_DEFINITIONS "${pumice_vulkan_definitions}")
+target_include_directories(pumice_vulkan_objects PRIVATE
+  ${pumice_vulkan_includes} ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(pumice_vulkan_objects PRIVATE ${pumice_vulkan_definitions})
+target_link_libraries(pumice_vulkan_objects PRIVATE fmt::fmt)
