@@ -3,15 +3,18 @@
 //   published_check download NAME                        prints the checkpoint's folder
 //   published_check florence2 DEVICE FOLDER CASES.json
 //   published_check bart DEVICE
+//   published_check bart_int8 DEVICE
 //
 // The CPU runs every case, and any other device the first.
 
+#include <algorithm>
 #include <iostream>
 
 #include "models/cases.h"
 #include "models/florence2/engine.h"
 #include "models/florence2/vocabulary.h"
 #include "models/scratch_checkpoint.h"
+#include "support/tensors.h"
 
 namespace pumice::florence2 {
 namespace {
@@ -45,10 +48,13 @@ Config bart_config(const std::string& folder) {
   return config;
 }
 
+std::string download_bart() {
+  return hub::download("facebook/bart-large-cnn",
+                       {.required = {"config.json", "generation_config.json", "tokenizer.json"}, .weights = true});
+}
+
 TEST(Published, bart) {
-  const std::string folder =
-      hub::download("facebook/bart-large-cnn",
-                    {.required = {"config.json", "generation_config.json", "tokenizer.json"}, .weights = true});
+  const std::string folder = download_bart();
   const Vocabulary vocabulary(folder);
   Engine engine(bart_config(folder), bart_as_text_half(folder), Device::open(arguments.at(1)),
                 {.precision = Precision::f32});
@@ -63,6 +69,28 @@ TEST(Published, bart) {
     const std::string summary = trimmed(vocabulary.tokenizer.decode(tokens));
     EXPECT_EQ(summary, record["text"].text(""));
     std::cout << "beams " << settings.config.beams << ": " << summary << "\n";
+  }
+}
+
+// Not a pass for transformers' tokens: it prints what int8 costs on published weights.
+TEST(Published, bart_int8) {
+  const std::string folder = download_bart();
+  const Device device = Device::open(arguments.at(1));
+  Engine engine(bart_config(folder), bart_as_text_half(folder), device, {.precision = Precision::int8});
+  Engine exact(bart_config(folder), bart_as_text_half(folder), device, {.precision = Precision::f32});
+  for (const Setting& record : published_cases(data_folder + "bart-large-cnn.json")) {
+    const Prompt prompt = {{}, integers_of(record["input_ids"])};
+    const std::vector<int> tokens = integers_of(record["tokens"]);
+    const Tensor found = engine.forced_logits(prompt, tokens), expected = exact.forced_logits(prompt, tokens);
+    const auto best = [&](const Tensor& logits, std::size_t step) {
+      const auto row = logits.values<float>().subspan(step * logits.shape()[1], logits.shape()[1]);
+      return std::ranges::max_element(row) - row.begin();
+    };
+    std::size_t same = 0;
+    for (std::size_t step = 0; step < tokens.size(); ++step) same += best(found, step) == best(expected, step) ? 1 : 0;
+    std::cout << "int8 has f32's best token at " << same << " of " << tokens.size() << " steps, logits error "
+              << test::relative_error(found, expected) << "\n";
+    EXPECT_GE(10 * same, 9 * tokens.size());
   }
 }
 
@@ -85,7 +113,7 @@ int main(int argc, char** argv) {
   arguments.assign(argv + 1, argv + argc);
   const std::string mode = arguments.size() >= 2 ? arguments[0] : "";
   if (mode == "download") return pumice::florence2::print_download(arguments[1]);
-  if (mode != "florence2" && mode != "bart") {
+  if (mode != "florence2" && mode != "bart" && mode != "bart_int8") {
     std::cerr << "Run scripts/check-published instead.\n";
     return 2;
   }
