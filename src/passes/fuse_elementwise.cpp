@@ -76,9 +76,7 @@ void fuse_elementwise(plan::Plan& plan, const plan::Target& target) {
     const auto* producer = schedule.get<Elementwise>(i);
     const int next = producer != nullptr && !producer->start ? schedule.sole_reader(producer->out) : -1;
     const auto* reader = next < 0 ? nullptr : schedule.get<Elementwise>(next);
-    if (reader == nullptr || !schedule.can_delay(i, next)) continue;
-    // A kernel must not read the storage that it writes, as the update of a state by its own value would.
-    if (std::ranges::count(producer->inputs, reader->out.storage, &View::storage) > 0) continue;
+    if (reader == nullptr || !schedule.can_delay(i, next) || plan::reads_storage_of(schedule[i], reader->out)) continue;
     std::optional<Elementwise> result = joined_kernels(*producer, *reader);
     if (!result) continue;
     plan::Kernel fused = std::move(*result);

@@ -50,7 +50,7 @@ class EpilogueFuser {
     if (!out || !absorb_op(producer.epilogue, producer.out, *reader, read, bias_axis)) return;
     producer.out = *out;
     plan::Kernel fused = std::move(producer);
-    if (!plan::settle(fused, builder_.target())) return;
+    if (plan::reads_storage_of(fused, *out) || !plan::settle(fused, builder_.target())) return;
     schedule_.remove(index);
     schedule_.replace(next, std::move(fused));
   }

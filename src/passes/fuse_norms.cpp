@@ -47,7 +47,7 @@ void fuse_into_matmul(Schedule& schedule, int index, const LayerNorm& norm, cons
   if (matmul == nullptr || matmul->prologue || matmul->a != as_one_batch(norm.out)) return;
   const auto reads_norm = [&](const View* view) { return view->storage == norm.out.storage; };
   if (std::ranges::count_if(plan::reads_of(schedule[after]), reads_norm) != 1) return;
-  if (!schedule.can_delay(index, after) || matmul->out.storage == norm.x.storage) return;
+  if (!schedule.can_delay(index, after) || plan::reads_storage_of(schedule[index], matmul->out)) return;
 
   plan::Matmul fused = *matmul;
   fused.a = as_one_batch(norm.x);

@@ -48,6 +48,10 @@ bool Schedule::can_delay(int index, int to) const {
                               [&](const View* view) { return any_between(writers(*view), index + 1, to); });
 }
 
+bool reads_storage_of(const Kernel& kernel, const View& view) {
+  return std::ranges::count(reads_of(kernel), view.storage, &View::storage) > 0;
+}
+
 bool any_between(const std::set<int>& indices, int first, int last) {
   const auto found = indices.lower_bound(first);
   return found != indices.end() && *found < last;

@@ -43,6 +43,9 @@ class Schedule {
   std::vector<std::set<int>> readers_, writers_;
 };
 
+/// Whether the kernel reads the storage of `view`. A state's update may be stored where its old value is being read.
+bool reads_storage_of(const Kernel& kernel, const View& view);
+
 /// Whether any index lies in [first, last).
 bool any_between(const std::set<int>& indices, int first, int last);
 
