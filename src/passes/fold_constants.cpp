@@ -18,19 +18,21 @@ bool worth_folding(const Node& node, const std::vector<Value>& inputs) {
   const std::int64_t result = node.output().type().elements();
   std::int64_t largest = 0;
   std::int64_t total = 0;
+  std::int64_t expanded = 0;  // Evaluation copies a view out in full.
   for (const Value& input : inputs) {
     const std::int64_t source = viewed_value(input).type().elements();
     largest = std::max(largest, source);
     total += source;
+    expanded = std::max(expanded, input.type().elements());
   }
   // Left alone, these fuse into their readers.
   if (ir::is_elementwise(op)) return result <= largest;
   constexpr std::int64_t small = 1 << 20;
-  if (op == Op::matmul || op == Op::conv2d) return result <= small && largest <= small;
-  return result <= std::max(4 * total, small);
+  if (op == Op::matmul || op == Op::conv2d) return std::max({result, largest, expanded}) <= small;
+  return std::max(result, expanded) <= std::max(4 * total, small);
 }
 
-/// Keeps a small result, so that a chain that reads each link twice is not evaluated 2^n times.
+/// Keeps a small result, which several constants may be built from.
 std::function<Tensor()> remembered(std::function<Tensor()> compute) {
   struct Memo {
     std::mutex mutex;
@@ -74,11 +76,21 @@ ConstantPtr folded(const Node& node, const std::vector<ConstantPtr>& operands) {
   return std::make_shared<ir::Constant>(ir::Constant{fingerprint(recipe), result, std::move(load)});
 }
 
+/// The same constant, computed now and holding nothing of its sources.
+ConstantPtr computed(const ConstantPtr& lazy) {
+  return std::make_shared<ir::Constant>(
+      ir::Constant{lazy->key, lazy->stored, [value = lazy->load()] { return value; }});
+}
+
 }  // namespace
 
 Graph fold_constants(const Graph& graph) {
   Rewriter rewriter(graph);
   std::vector<ConstantPtr> known(graph.value_count());
+  // A load recurses through its sources, once for each use: a long chain would overflow the stack, and one that reads
+  // each link twice would take 2^n steps.
+  constexpr std::int64_t most_lazy_steps = 128;
+  std::vector<std::int64_t> lazy_steps(graph.value_count());
   return rewriter.run([&](const Node& node, const std::vector<Value>& inputs) -> std::vector<Value> {
     const Op op = ir::op_of(node);
     ConstantPtr& result = known[node.output().id()];
@@ -88,13 +100,17 @@ Graph fold_constants(const Graph& graph) {
     std::vector<ConstantPtr> operands;
     for (const Value& input : node.inputs()) operands.push_back(known[input.id()]);
     if (std::ranges::count(operands, nullptr) > 0) return rewriter.copy(node, inputs);
-    if (ir::is_view(op)) {
-      result = folded(node, operands);
-    } else if (worth_folding(node, inputs)) {
-      result = folded(node, operands);
-      return {ir::append_constant(rewriter.graph(), result, node.output().dtype())};
+    if (!ir::is_view(op) && !worth_folding(node, inputs)) return rewriter.copy(node, inputs);
+
+    result = folded(node, operands);
+    std::int64_t& steps = lazy_steps[node.output().id()];
+    for (const Value& input : node.inputs()) steps += 1 + lazy_steps[input.id()];
+    if (ir::is_view(op)) return rewriter.copy(node, inputs);
+    if (steps > most_lazy_steps) {
+      result = computed(result);
+      steps = 0;
     }
-    return rewriter.copy(node, inputs);
+    return {ir::append_constant(rewriter.graph(), result, node.output().dtype())};
   });
 }
 
