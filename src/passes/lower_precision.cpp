@@ -1,6 +1,7 @@
 #include <pumice/ops.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "passes/graph_passes.h"
 #include "passes/rewriter.h"
@@ -28,11 +29,24 @@ Value as_half(const Value& value) {
   return is_widened_half(value) ? node.input(0) : cast(value, DType::f16);
 }
 
+bool overflows_half(double x) { return std::isfinite(x) && std::abs(x) > 65504; }
+
+/// Whether f16 would turn no entry, such as a mask's -1e9, into an infinity, nor lose a lone epsilon.
+bool is_constant_that_fits(const Value& value) {
+  const ir::ConstantPtr constant = ir::constant_of(viewed_value(value).node());
+  if (constant == nullptr) return false;
+  if (constant->stored.dtype == DType::f16) return true;
+  const std::vector<float> entries = constant->load().to_vector<float>();
+  const bool is_tiny = entries.size() == 1 && entries[0] != 0 && std::abs(entries[0]) < 0x1p-14F;
+  return !is_tiny && std::ranges::none_of(entries, overflows_half);
+}
+
 /// Ops whose results stay near the range of their operands. Squares, quotients, exponentials and sums do not.
 bool is_safe_in_half(const Node& node, const std::vector<Value>& inputs) {
   using ir::Op;
   switch (const Op op = ir::op_of(node)) {
     case Op::multiply: return !viewed_value(inputs[0]).is(viewed_value(inputs[1]));
+    case Op::pad: return !overflows_half(node.attributes().real("value"));
     case Op::add:
     case Op::subtract:
     case Op::negate:
@@ -42,7 +56,6 @@ bool is_safe_in_half(const Node& node, const std::vector<Value>& inputs) {
     case Op::maximum:
     case Op::reduce_max:
     case Op::concat:
-    case Op::pad:
     case Op::softmax:
     case Op::layer_norm: return true;
     default: return ir::is_activation(op);
@@ -53,11 +66,9 @@ bool should_lower(const Node& node, const std::vector<Value>& inputs) {
   if (node.output().dtype() != DType::f32) return false;
   const ir::Op op = ir::op_of(node);
   if (op == ir::Op::matmul || op == ir::Op::conv2d || op == ir::Op::attention) return true;
-  const auto is_half_or_constant = [](const Value& input) {
-    return is_widened_half(input) || ir::op_of(viewed_value(input)) == ir::Op::constant;
-  };
+  const auto fits = [](const Value& input) { return is_widened_half(input) || is_constant_that_fits(input); };
   return is_safe_in_half(node, inputs) && std::ranges::any_of(inputs, is_widened_half) &&
-         std::ranges::all_of(inputs, is_half_or_constant);
+         std::ranges::all_of(inputs, fits);
 }
 
 }  // namespace
