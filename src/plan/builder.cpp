@@ -22,8 +22,8 @@ ir::ConstantPtr relaid_constant(const ir::ConstantPtr& source, View from, View t
     }
   }
   const TensorType stored{source->stored.dtype, {elements}};
-  const std::string key = fmt::format("{} {} from {}+{} to {}", source->key, to_string(shape), to_string(read.strides),
-                                      read.offset, to_string(write.strides));
+  const std::string key = fmt::format("{} {} from {}+{} to {} in {}", source->key, to_string(shape),
+                                      to_string(read.strides), read.offset, to_string(write.strides), elements);
   const auto load = [=] {
     Tensor result(stored.dtype, stored.shape);
     strided_copy(shape, pumice::size_of(stored.dtype), source->load().data(), read, result.mutable_data(), write);
