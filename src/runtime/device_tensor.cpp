@@ -10,23 +10,44 @@ void check_byte_range(const TensorType& type, std::size_t offset, std::size_t by
                "DeviceTensor: {} bytes at offset {} pass the end of {}", bytes, offset, to_string(type));
 }
 
+/// A backend must outlive its buffers, but assigning to a tensor lets go of the device first.
+std::shared_ptr<Buffer> holding_device(const Device& device, std::shared_ptr<Buffer> buffer) {
+  struct Owner {
+    Device device;
+    std::shared_ptr<Buffer> buffer;
+  };
+  const auto owner = std::make_shared<Owner>(Owner{device, std::move(buffer)});
+  return {owner, owner->buffer.get()};
+}
+
+void check_capacity(const TensorType& type, const Buffer& buffer) {
+  PUMICE_CHECK(type.bytes() <= buffer.size(), "DeviceTensor: {} needs {} bytes, but the buffer has {}", to_string(type),
+               type.bytes(), buffer.size());
+}
+
 }  // namespace
 
 DeviceTensor::DeviceTensor(const Device& device, TensorType type)
-    : device_(device), type_(std::move(type)), buffer_(device.backend().allocate(type_.bytes())) {}
+    : device_(device),
+      type_(std::move(type)),
+      buffer_(holding_device(device, device.backend().allocate(type_.bytes()))) {}
 
 DeviceTensor::DeviceTensor(const Device& device, const Tensor& tensor) : DeviceTensor(device, tensor.type()) {
   write(tensor);
 }
 
 DeviceTensor::DeviceTensor(const Device& device, TensorType type, std::shared_ptr<Buffer> buffer)
-    : device_(device), type_(std::move(type)), buffer_(std::move(buffer)) {
+    : device_(device), type_(std::move(type)), buffer_(holding_device(device, std::move(buffer))) {
   PUMICE_CHECK(buffer_ != nullptr, "DeviceTensor: the buffer is null");
-  PUMICE_CHECK(type_.bytes() <= buffer_->size(), "DeviceTensor: {} needs {} bytes, but the buffer has {}",
-               to_string(type_), type_.bytes(), buffer_->size());
+  check_capacity(type_, *buffer_);
 }
 
-DeviceTensor DeviceTensor::as(TensorType type) const { return {device_, std::move(type), buffer_}; }
+DeviceTensor DeviceTensor::as(TensorType type) const {
+  check_capacity(type, *buffer_);
+  DeviceTensor result = *this;
+  result.type_ = std::move(type);
+  return result;
+}
 
 void DeviceTensor::write(const Tensor& tensor) const {
   const bool convertible = tensor.dtype() == type_.dtype || (is_float(tensor.dtype()) && is_float(type_.dtype));
