@@ -10,7 +10,7 @@ namespace pumice::vulkan {
 namespace {
 
 std::shared_ptr<Buffer> uploaded(Heap& heap, const void* data, std::size_t bytes) {
-  const std::shared_ptr<Buffer> buffer = heap.allocate(bytes);
+  std::shared_ptr<Buffer> buffer = heap.allocate(bytes);
   buffer->write(0, data, bytes);
   return buffer;
 }
