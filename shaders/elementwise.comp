@@ -5,7 +5,6 @@
 // interpreter below into straight code.
 
 #include "lib/common.glsl"
-#include "lib/element.glsl"
 
 layout(constant_id = 2) const uint RANK = 1;
 layout(constant_id = 3) const uint WIDTH = 4;        // Entries of the last axis for each thread: 1 or 4.
@@ -14,31 +13,36 @@ layout(constant_id = 5) const uint VECTOR_MASK = 0;  // Float operands that one 
 layout(constant_id = 6) const uint REPEAT_MASK = 0;  // Inputs that are constant along the last axis.
 layout(constant_id = 7) const bool HAS_START = false;
 layout(constant_id = 8) const uint STEPS = 1;
+layout(constant_id = 9) const uint LOW_OPS = 0;  // A bit for each op in the program.
+layout(constant_id = 10) const uint HIGH_OPS = 0;
 // From the low bits: op 6, dtype 3, first operand's dtype 3, input 3, and three operands of 5.
-layout(constant_id = 9) const uint STEP_0 = 0;
-layout(constant_id = 10) const uint STEP_1 = 0;
-layout(constant_id = 11) const uint STEP_2 = 0;
-layout(constant_id = 12) const uint STEP_3 = 0;
-layout(constant_id = 13) const uint STEP_4 = 0;
-layout(constant_id = 14) const uint STEP_5 = 0;
-layout(constant_id = 15) const uint STEP_6 = 0;
-layout(constant_id = 16) const uint STEP_7 = 0;
-layout(constant_id = 17) const uint STEP_8 = 0;
-layout(constant_id = 18) const uint STEP_9 = 0;
-layout(constant_id = 19) const uint STEP_10 = 0;
-layout(constant_id = 20) const uint STEP_11 = 0;
-layout(constant_id = 21) const uint STEP_12 = 0;
-layout(constant_id = 22) const uint STEP_13 = 0;
-layout(constant_id = 23) const uint STEP_14 = 0;
-layout(constant_id = 24) const uint STEP_15 = 0;
-layout(constant_id = 25) const uint STEP_16 = 0;
-layout(constant_id = 26) const uint STEP_17 = 0;
-layout(constant_id = 27) const uint STEP_18 = 0;
-layout(constant_id = 28) const uint STEP_19 = 0;
-layout(constant_id = 29) const uint STEP_20 = 0;
-layout(constant_id = 30) const uint STEP_21 = 0;
-layout(constant_id = 31) const uint STEP_22 = 0;
-layout(constant_id = 32) const uint STEP_23 = 0;
+layout(constant_id = 11) const uint STEP_0 = 0;
+layout(constant_id = 12) const uint STEP_1 = 0;
+layout(constant_id = 13) const uint STEP_2 = 0;
+layout(constant_id = 14) const uint STEP_3 = 0;
+layout(constant_id = 15) const uint STEP_4 = 0;
+layout(constant_id = 16) const uint STEP_5 = 0;
+layout(constant_id = 17) const uint STEP_6 = 0;
+layout(constant_id = 18) const uint STEP_7 = 0;
+layout(constant_id = 19) const uint STEP_8 = 0;
+layout(constant_id = 20) const uint STEP_9 = 0;
+layout(constant_id = 21) const uint STEP_10 = 0;
+layout(constant_id = 22) const uint STEP_11 = 0;
+layout(constant_id = 23) const uint STEP_12 = 0;
+layout(constant_id = 24) const uint STEP_13 = 0;
+layout(constant_id = 25) const uint STEP_14 = 0;
+layout(constant_id = 26) const uint STEP_15 = 0;
+layout(constant_id = 27) const uint STEP_16 = 0;
+layout(constant_id = 28) const uint STEP_17 = 0;
+layout(constant_id = 29) const uint STEP_18 = 0;
+layout(constant_id = 30) const uint STEP_19 = 0;
+layout(constant_id = 31) const uint STEP_20 = 0;
+layout(constant_id = 32) const uint STEP_21 = 0;
+layout(constant_id = 33) const uint STEP_22 = 0;
+layout(constant_id = 34) const uint STEP_23 = 0;
+
+#define CAN_OCCUR(code) ((((code < 32 ? LOW_OPS : HIGH_OPS) >> (code % 32)) & 1) != 0)
+#include "lib/element.glsl"
 
 const uint MAX_RANK = 12;
 const uint MAX_STEPS = 24;
@@ -103,7 +107,7 @@ void main() {
     const uint code = program[i];
     const uint op = code & 63, type = (code >> 6) & 7, operand_type = (code >> 9) & 7, source = (code >> 12) & 7;
     const uvec2 immediate = uvec2(Table(p.table).immediates[2 * i], Table(p.table).immediates[2 * i + 1]);
-    const bool is_vector = op == OP_INPUT && has(VECTOR_MASK, source);
+    const bool is_vector = is(op, OP_INPUT) && has(VECTOR_MASK, source);
     vec4 loaded = vec4(0);
     if (is_vector) loaded = load4(p.operands[source], type_of(source), offsets[source]);
 
@@ -113,20 +117,20 @@ void main() {
       Element result;
       if (is_vector) {
         result = from_float(loaded[lane]);
-      } else if (op == OP_INPUT || op == OP_GATHER_ELEMENTS) {
+      } else if (is(op, OP_INPUT) || is(op, OP_GATHER_ELEMENTS)) {
         uint at = offsets[source];
         // Lanes past the end repeat the last one.
         if (!has(REPEAT_MASK, source)) at += min(lane, count - 1) * last_stride(source);
-        if (op == OP_GATHER_ELEMENTS) at += gathered_position(a, immediate.y) * immediate.x;
+        if (is(op, OP_GATHER_ELEMENTS)) at += gathered_position(a, immediate.y) * immediate.x;
         result = load_element(p.operands[source], type_of(source), at);
-      } else if (op == OP_CONSTANT) {
+      } else if (is(op, OP_CONSTANT)) {
         result = immediate;
-      } else if (op == OP_CAST) {
+      } else if (is(op, OP_CAST)) {
         result = converted(a, operand_type, type);
-      } else if (op == OP_SELECT) {
+      } else if (is(op, OP_SELECT)) {
         result = a.x != 0 ? b : values[((code >> 25) & 31) * WIDTH + lane];
-      } else if (op == OP_EQUAL || op == OP_LESS) {
-        result = Element(op == OP_EQUAL ? is_equal(a, b, operand_type) : is_less(a, b, operand_type), 0);
+      } else if (is(op, OP_EQUAL) || is(op, OP_LESS)) {
+        result = Element(is(op, OP_EQUAL) ? is_equal(a, b, operand_type) : is_less(a, b, operand_type), 0);
       } else {
         result = arithmetic(op, a, b, type, uintBitsToFloat(immediate.x));
       }

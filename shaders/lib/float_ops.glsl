@@ -74,23 +74,23 @@ float rounded_to_f16(float x) {
 }
 
 float float_op(uint op, float a, float b, float alpha) {
-  if (op == OP_ADD) return a + b;
-  if (op == OP_SUBTRACT) return a - b;
-  if (op == OP_MULTIPLY) return a * b;
-  if (op == OP_DIVIDE) return a / b;
-  if (op == OP_REMAINDER) return exact_remainder(a, b);
-  if (op == OP_POWER) return exact_power(a, b);
-  if (op == OP_MINIMUM) return is_nan(a) || is_nan(b) ? NOT_A_NUMBER : min(a, b);
-  if (op == OP_MAXIMUM) return is_nan(a) || is_nan(b) ? NOT_A_NUMBER : max(a, b);
-  if (op == OP_NEGATE) return -a;
-  if (op == OP_ABS) return abs(a);
-  if (op == OP_FLOOR) return floor(a);
-  if (op == OP_ROUND) return roundEven(a);
-  if (op == OP_SQRT) return a < 0 ? NOT_A_NUMBER : sqrt(a);
-  if (op == OP_EXP) return exp(a);
-  if (op == OP_LOG) return exact_log(a);
-  if (op == OP_SIN || op == OP_COS) return shifted_sine(a, op == OP_COS ? 1 : 0);
-  if (op == OP_TANH) return exact_tanh(a);
-  if (op == OP_ERF) return exact_erf(a);
+  if (is(op, OP_ADD)) return a + b;
+  if (is(op, OP_SUBTRACT)) return a - b;
+  if (is(op, OP_MULTIPLY)) return a * b;
+  if (is(op, OP_DIVIDE)) return a / b;
+  if (is(op, OP_REMAINDER)) return exact_remainder(a, b);
+  if (is(op, OP_POWER)) return exact_power(a, b);
+  if (is(op, OP_MINIMUM)) return is_nan(a) || is_nan(b) ? NOT_A_NUMBER : min(a, b);
+  if (is(op, OP_MAXIMUM)) return is_nan(a) || is_nan(b) ? NOT_A_NUMBER : max(a, b);
+  if (is(op, OP_NEGATE)) return -a;
+  if (is(op, OP_ABS)) return abs(a);
+  if (is(op, OP_FLOOR)) return floor(a);
+  if (is(op, OP_ROUND)) return roundEven(a);
+  if (is(op, OP_SQRT)) return a < 0 ? NOT_A_NUMBER : sqrt(a);
+  if (is(op, OP_EXP)) return exp(a);
+  if (is(op, OP_LOG)) return exact_log(a);
+  if (is(op, OP_SIN) || is(op, OP_COS)) return shifted_sine(a, is(op, OP_COS) ? 1 : 0);
+  if (is(op, OP_TANH)) return exact_tanh(a);
+  if (is(op, OP_ERF)) return exact_erf(a);
   return activate(op, a, alpha);
 }

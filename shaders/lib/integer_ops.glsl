@@ -52,15 +52,15 @@ uvec2 wrapped(uvec2 a, uint type) {
 }
 
 uvec2 integer_op(uint op, uvec2 a, uvec2 b, uint type) {
-  if (op == OP_ADD) return integer_sum(a, b);
-  if (op == OP_SUBTRACT) return integer_sum(a, negated(b));
-  if (op == OP_MULTIPLY) return integer_product(a, b);
-  if (op == OP_MINIMUM) return integer_less(b, a) ? b : a;
-  if (op == OP_MAXIMUM) return integer_less(a, b) ? b : a;
-  if (op == OP_NEGATE) return negated(a);
-  if (op == OP_ABS) return magnitude_of(a);
-  const uvec4 division = integer_division(a, b, type);
-  return op == OP_DIVIDE ? division.xy : division.zw;
+  if (is(op, OP_ADD)) return integer_sum(a, b);
+  if (is(op, OP_SUBTRACT)) return integer_sum(a, negated(b));
+  if (is(op, OP_MULTIPLY)) return integer_product(a, b);
+  if (is(op, OP_MINIMUM)) return integer_less(b, a) ? b : a;
+  if (is(op, OP_MAXIMUM)) return integer_less(a, b) ? b : a;
+  if (is(op, OP_NEGATE)) return negated(a);
+  if (is(op, OP_ABS)) return magnitude_of(a);
+  if (is(op, OP_DIVIDE)) return integer_division(a, b, type).xy;
+  return is(op, OP_REMAINDER) ? integer_division(a, b, type).zw : a;
 }
 
 float integer_to_float(uvec2 a, uint type) {

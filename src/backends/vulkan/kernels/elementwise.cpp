@@ -98,7 +98,9 @@ void encode(Encoder& encoder, const plan::Elementwise& kernel) {
   for (int axis = 0; axis < rank; ++axis) table.sizes[axis] = kernel.out.size(axis);
 
   std::array<Word, plan::max_elementwise_steps> codes;
+  std::uint64_t ops = 0;
   for (std::size_t i = 0; i < kernel.program.size(); ++i) {
+    ops |= std::uint64_t{1} << static_cast<int>(kernel.program[i].op);
     codes[i] = step_code(kernel.program[i], kernel.program);
     std::ranges::copy(immediates_of(kernel.program[i]), table.immediates.begin() + 2 * i);
   }
@@ -108,7 +110,9 @@ void encode(Encoder& encoder, const plan::Elementwise& kernel) {
                               .vector_mask = vector_mask,
                               .repeat_mask = repeat_mask,
                               .has_start = bool(kernel.start),
-                              .steps = kernel.program.size()};
+                              .steps = kernel.program.size(),
+                              .low_ops = ops & 0xFFFFFFFF,
+                              .high_ops = ops >> 32};
   static_assert(sizeof constants == offsetof(Shader::Constants, step_0) + sizeof codes);
   std::memcpy(reinterpret_cast<std::byte*>(&constants) + offsetof(Shader::Constants, step_0), codes.data(),
               sizeof codes);
