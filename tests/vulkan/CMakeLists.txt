@@ -21,3 +21,9 @@ if(TARGET host_device)
   add_test(NAME example_host_device COMMAND host_device)
   set_tests_properties(example_host_device PROPERTIES PASS_REGULAR_EXPRESSION "^3 5 7 9 on ")
 endif()
+
+if(TARGET pumice_florence2 AND NOT BUILD_SHARED_LIBS)  # It reaches into the backend, and needs no device.
+  pumice_add_test(vulkan_plan_test SOURCES plan_test.cpp LIBRARIES pumice::florence2)
+  target_include_directories(vulkan_plan_test PRIVATE ${pumice_vulkan_includes})
+  target_compile_definitions(vulkan_plan_test PRIVATE ${pumice_vulkan_definitions})
+endif()
