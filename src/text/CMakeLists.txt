@@ -1,3 +1,1 @@
-if(TARGET pumice_florence2)
-  target_sources(pumice_florence2 PRIVATE search.cpp search_replay.cpp)
-endif()
+target_sources(pumice_florence2 PRIVATE search.cpp search_replay.cpp)

@@ -1,7 +1,3 @@
-if(NOT TARGET pumice-florence2)
-  return()
-endif()
-
 find_package(Python3 3.9 COMPONENTS Interpreter)
 if(NOT Python3_FOUND)
   message(WARNING "No Python 3: pumice-florence2 will not be tested")

@@ -1,7 +1,3 @@
-if(NOT TARGET pumice_florence2)
-  return()
-endif()
-
 add_library(pumice_model_cases STATIC cases.cpp scratch_checkpoint.cpp)
 target_include_directories(pumice_model_cases PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(pumice_model_cases PUBLIC pumice::florence2 pumice_test_support)

@@ -1,7 +1,3 @@
-if(NOT TARGET pumice_florence2)
-  return()
-endif()
-
 target_sources(pumice_florence2 PRIVATE
   answers.cpp
   bart.cpp
