@@ -27,3 +27,18 @@ function(pumice_add_test name)
   target_link_libraries(${name} PRIVATE pumice::pumice ${ARG_LIBRARIES} fmt::fmt GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
+
+# pumice_shard_test(NAME COUNT): splits a long test into COUNT that ctest can run at once, and starts them first.
+function(pumice_shard_test name count)
+  math(EXPR last "${count} - 1")
+  foreach(index RANGE ${last})
+    set(shard ${name})
+    if(index GREATER 0)
+      set(shard ${name}_${index})
+      # Left to themselves, shards would give their reports one name.
+      add_test(NAME ${shard} COMMAND ${name} --gtest_output=xml:${PROJECT_BINARY_DIR}/test-reports/${shard}.xml
+        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    endif()
+    set_tests_properties(${shard} PROPERTIES COST 100 ENVIRONMENT "GTEST_TOTAL_SHARDS=${count};GTEST_SHARD_INDEX=${index}")
+  endforeach()
+endfunction()

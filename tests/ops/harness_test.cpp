@@ -18,11 +18,18 @@ std::ostream& operator<<(std::ostream& out, const HarnessRun& run) {
   return out << run.device << '_' << run.op_case.name;
 }
 
+/// A tier changes only f16 matrix work, so in software the rest runs once, on the portable one.
+bool runs_only_f16_matrices(const DeviceUnderTest& device) {
+  return device.is_software_vulkan && device.tier != Tier::portable;
+}
+
 std::vector<HarnessRun> harness_runs() {
   std::vector<HarnessRun> runs;
   for (const DeviceUnderTest& device : devices_under_test()) {
     for (const auto table : {movement_cases, elementwise_cases, reduction_cases, matrix_cases, convolution_cases,
                              attention_cases, signal_cases}) {
+      const bool has_matrices = table == matrix_cases || table == convolution_cases || table == attention_cases;
+      if (!has_matrices && runs_only_f16_matrices(device)) continue;
       for (const OpCase& op_case : table()) runs.push_back({device, op_case});
     }
   }
@@ -47,16 +54,17 @@ double case_tolerance(Match match, DType dtype, const CompileOptions& options) {
   return tolerance_for(options.precision == Precision::f16 ? DType::f16 : dtype) * (match == Match::layers ? 2 : 1);
 }
 
-void expect_match(const OpCase& op_case, DType dtype, const Device& device) {
+void expect_match(const OpCase& op_case, DType dtype, const DeviceUnderTest& device) {
   CaseGraph built(dtype);
   op_case.build(built);
   const Graph& graph = built.graph();
   const Executable oracle = compile(graph, Parameters(reference_device(), built.weights()), {.optimize = false});
   const NamedTensors expected = run_guarded(oracle, built.feeds(), graph.states().empty() ? 1 : 2);
 
-  const Parameters weights(device, built.weights());
+  const Parameters weights(device.open(), built.weights());
   std::set<std::string> programs_run;
   for (const auto& [mode, options] : compile_modes(op_case, dtype)) {
+    if (runs_only_f16_matrices(device) && dtype != DType::f16 && options.precision != Precision::f16) continue;
     SCOPED_TRACE(to_string(dtype) + ", " + mode);
     const Executable program = compile(graph, weights, options);
     if (!programs_run.insert(program.graph().to_string() + program.plan()).second) continue;
@@ -73,8 +81,7 @@ class OpHarness : public testing::TestWithParam<HarnessRun> {};
 TEST_P(OpHarness, MatchesReference) {
   const auto& [device, op_case] = GetParam();
   if (!device.missing.empty()) GTEST_SKIP() << device.missing;
-  for (const DType dtype : op_case.dtypes)
-    EXPECT_NO_THROW(expect_match(op_case, dtype, device.open())) << to_string(dtype);
+  for (const DType dtype : op_case.dtypes) EXPECT_NO_THROW(expect_match(op_case, dtype, device)) << to_string(dtype);
 }
 
 PUMICE_TEST_ON_DEVICES(OpHarness, harness_runs());

@@ -145,7 +145,11 @@ class PyTorchSweep : public DeviceTest {
   static void expect_agreement(DType dtype) {
     const auto fixture = open_safetensors("tests/data/ops/sweep.safetensors");
     ASSERT_GT(fixture->names().size(), 500U);
+    // In software, each tier and dtype takes a different seventh of the cases.
+    const int stride = GetParam().is_software_vulkan ? 7 : 1;
+    int index = 2 * static_cast<int>(GetParam().tier) + static_cast<int>(dtype);
     for (const std::string& text : fixture->names()) {
+      if (index++ % stride != 0) continue;
       SCOPED_TRACE(text);
       Recipe recipe(text, dtype);
       recipe.built.graph().output("y", swept_op(recipe));

@@ -35,7 +35,9 @@ std::vector<DeviceUnderTest> find_devices() {
     std::erase(name, ':');
     std::ranges::replace(name, '-', '_');
     if (info.tiers.empty()) devices.push_back({name, info.id});
-    for (const Tier tier : info.tiers) devices.push_back({name + "_" + to_string(tier), info.id, tier});
+    for (const Tier tier : info.tiers) {
+      devices.push_back({name + "_" + to_string(tier), info.id, tier, "", !info.is_gpu});
+    }
   }
   if (std::ranges::none_of(devices, [](const DeviceUnderTest& device) { return device.id.starts_with("vulkan"); })) {
     devices.push_back(missing_vulkan());

@@ -24,6 +24,8 @@ struct DeviceUnderTest {
   Tier tier = Tier::automatic;
   /// Why there is no such device. Its tests are skipped.
   std::string missing = {};
+  /// A Vulkan driver on the CPU. It takes 0.1 s to compile a pipeline, so the largest suites give it a share.
+  bool is_software_vulkan = false;
 
   /// Opened on first use, under the validation layers, and kept until the last test ends.
   const Device& open() const;
