@@ -2,7 +2,6 @@
 # Python packages, kept in the ignored .venv/.
 
 venv=$root/.venv
-# shellcheck disable=SC2034
 onnx_node_tests=$venv/onnx-1.21/onnx/backend/test/data/node
 
 pip_install() {
