@@ -29,7 +29,8 @@ struct Settings {
   }
 };
 
-/// The median wall time of `repeats` calls that follow `warm_ups` untimed ones. `run` must wait for the device.
+/// The median wall time of `repeats` calls that follow at least `warm_ups` untimed ones, and half a second of them.
+/// `run` must wait for the device.
 double median_ms(const std::function<void()>& run, int repeats, int warm_ups = 2);
 
 /// With --profile, runs once more and prints its kernels under `title`. The trace file gathers every such run.

@@ -32,11 +32,8 @@ Layout tile_layout(Tile tile, uint stride) {
 Tile tile;
 
 float finish_element(const in uint row, const in uint column, const in float sum) {
-  const uint m = RAGGED == 1 ? min(tile.row + row, p.m - 1) : tile.row + row;
   const uint n = RAGGED == 1 ? min(tile.column + column, p.n - 1) : out_hint(tile.column) + column;
-  const float bias = HAS_BIAS && SHARE_M > 0 ? Floats(p.bias).v[n] : 0;
-  const float residual = HAS_RESIDUAL && SHARE_M > 1 ? float(Halves(p.residual).v[out_hint(tile.residual) + m * out_hint(p.residual_stride) + n]) : 0;
-  return activate(ACTIVATION, sum * p.scale + bias, p.alpha) + residual;
+  return activate(ACTIVATION, sum * p.scale + (HAS_BIAS ? Floats(p.bias).v[n] : 0), p.alpha);
 }
 
 void accumulate(inout Sums sums, Tile tile, uint k) {
@@ -58,10 +55,7 @@ void main() {
     tile.column = min(tile.column, p.n - TILE_N);
   }
 
-  // The sums start from the bias, so this kernel is not used for a bias with a scale.
   Sums sums = Sums(0);
-  if (HAS_BIAS && SHARE_M == 0) coopMatLoadTensorNV(sums, Floats(p.bias).v, 0, tile_layout(tile, 0));
-
   uint k = 0;
   [[dont_unroll]] for (; k + STAGES * TILE_K <= p.k; k += STAGES * TILE_K) {
     UNROLL for (uint i = 0; i < STAGES; ++i) accumulate(sums, tile, k + i * TILE_K);
@@ -71,7 +65,7 @@ void main() {
   }
 
   coopMatPerElementNV(sums, sums, finish_element);
-  if (HAS_RESIDUAL && SHARE_M < 2) {
+  if (HAS_RESIDUAL) {
     HalfSums residual;
     coopMatLoadTensorNV(residual, Halves(p.residual).v, out_hint(tile.residual), tile_layout(tile, p.residual_stride));
     sums += Sums(residual);

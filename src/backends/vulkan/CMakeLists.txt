@@ -3,8 +3,8 @@ include(Shaders)
 set(shader_sources)
 pumice_add_shader(attention khr)
 pumice_add_shader(attention_wide khr)
-pumice_add_shader(matmul khr nv skinny)
-foreach(shader attention_decode conv cross_entropy depthwise elementwise interpolate matvec normalize prefetch
+pumice_add_shader(matmul khr nv)
+foreach(shader attention_decode conv cross_entropy depthwise elementwise interpolate matvec normalize
     reduce search transpose)
   pumice_add_shader(${shader})
 endforeach()
@@ -20,7 +20,7 @@ set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp encoder.cpp features.cpp heap.cpp
   instance.cpp interop.cpp pipelines.cpp program.cpp queue.cpp runner.cpp script.cpp
   kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/matvec.cpp
-  kernels/prefetch.cpp kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
+  kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
   ${pumice_generated}/embedded_shaders.cpp)
 # Objects of their own, since flags on single sources would keep them out of unity batches.
 add_library(pumice_vulkan_objects OBJECT ${sources})

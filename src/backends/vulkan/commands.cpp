@@ -17,6 +17,7 @@ void memory_barrier(const Api& vk, VkCommandBuffer commands, VkPipelineStageFlag
 
 CommandPool::CommandPool(const Context& context)
     : context_(context), pool_(context.device, context.vk.DestroyCommandPool) {
+  buffers_.reserve(8);  // A runner then records its repeats without allocating.
   const VkCommandPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                      .queueFamilyIndex = context.family};
   context.check(context.vk.CreateCommandPool(context.device, &info, nullptr, pool_.out()), "creating a command pool");

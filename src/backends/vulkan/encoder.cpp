@@ -23,11 +23,6 @@ void Encoder::begin(const plan::Kernel& kernel) {
   for (const plan::View* view : plan::writes_of(kernel)) note_access(*view, true);
 }
 
-void Encoder::begin_prefetch(std::int64_t bytes) {
-  cost_ = {"prefetch", static_cast<double>(bytes)};
-  current_.clear();
-}
-
 void Encoder::note_access(const plan::View& view, bool written) {
   const plan::Storage& storage = script_.plan.storages[view.storage];
   if (storage.bytes() > hardware_.max_bytes || storage.elements > INT32_MAX) {

@@ -20,9 +20,6 @@ class Encoder {
   /// Starts the dispatches of one kernel.
   void begin(const plan::Kernel& kernel);
 
-  /// Starts a dispatch that changes nothing, and so needs no barrier.
-  void begin_prefetch(std::int64_t bytes);
-
   /// To the view's first element; null for an absent view.
   Pointer pointer(const plan::View& view) const;
   /// Memory for passing results between the dispatches of the current kernel.

@@ -14,7 +14,6 @@ struct MatmulTile {
   int share_m = 0, share_n = 0;  ///< KHR: each subgroup's part.
   int stages = 1;                ///< How far loads run ahead; each shader says how.
   double speed = 1;              ///< Relative to the tier's other tiles, once the device is full.
-  bool skinny = false;           ///< Subgroups split K, and not the tile.
 };
 
 /// All that the choice of kernels depends on. It holds no handle, so plans can be made and tested without a device.

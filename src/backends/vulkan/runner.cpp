@@ -51,6 +51,7 @@ void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
   }
   wait();
   parts_.clear();
+  repeats_ = {};
   pool_.reset();
   bound_ = buffers;
   parts_ = record(pool_, VK_NULL_HANDLE);
@@ -95,7 +96,21 @@ std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryP
   return parts;
 }
 
-void VulkanRunner::run(const std::vector<Part>& parts, int times) {
+const VulkanRunner::Part& VulkanRunner::repeated(int level) {
+  if (level == 0) return parts_[0];
+  if (repeats_[level].commands != VK_NULL_HANDLE) return repeats_[level];
+  const std::vector<Dispatch>& dispatches = program_.script.dispatches;
+  VkCommandBuffer commands = pool_.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
+  for (std::size_t i = 0; i < dispatches.size() << level; ++i) {
+    const std::size_t index = i % dispatches.size();
+    if (index == 0 ? i > 0 : dispatches[index].needs_barrier) compute_barrier(context_.vk, commands);
+    record_dispatch(commands, index);
+  }
+  pool_.end(commands);
+  return repeats_[level] = {commands, parts_[0].work * (1 << level)};
+}
+
+void VulkanRunner::run(std::span<const Part> parts, int times) {
   double work = 0;
   batch_.clear();
   for (int i = 0; i < times; ++i) {
@@ -114,7 +129,15 @@ void VulkanRunner::run(const std::vector<Part>& parts, int times) {
   ticket_ = queue_.submit(batch_);
 }
 
-void VulkanRunner::submit(int times) { run(parts_, times); }
+void VulkanRunner::submit(int times) {
+  if (parts_.size() != 1) return run(parts_, times);
+  for (int level = static_cast<int>(repeats_.size()) - 1; level >= 0; --level) {
+    const int each = 1 << level;
+    if (times < each || (level > 0 && parts_[0].work * each > work_limit(context_.adapter.hardware))) continue;
+    run({&repeated(level), 1}, times / each);
+    times %= each;
+  }
+}
 
 void VulkanRunner::wait() { queue_.wait(ticket_); }
 

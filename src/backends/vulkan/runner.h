@@ -26,7 +26,9 @@ class VulkanRunner final : public Runner {
   /// With `timestamps`, dispatches run one at a time, and a query is written before the first and after each.
   std::vector<Part> record(CommandPool& pool, VkQueryPool timestamps) const;
   void record_dispatch(VkCommandBuffer commands, std::size_t index) const;
-  void run(const std::vector<Part>& parts, int times);
+  /// A one-part program 2^`level` times over, recorded on first use.
+  const Part& repeated(int level);
+  void run(std::span<const Part> parts, int times);
 
   const VulkanProgram& program_;
   const Context& context_;
@@ -37,6 +39,8 @@ class VulkanRunner final : public Runner {
   std::vector<VkDeviceAddress> addresses_;  ///< By region.
   CommandPool pool_;
   std::vector<Part> parts_;
+  /// Going from one command buffer to the next costs as much as several small kernels, so repeats share one.
+  std::array<Part, 5> repeats_{};
   std::vector<VkCommandBuffer> batch_;
   std::uint64_t ticket_ = 0;
 };

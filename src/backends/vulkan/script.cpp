@@ -56,11 +56,9 @@ bool has_kernel(const Node& node, const Hardware& hardware) {
 Script make_script(const Graph& graph, const Hardware& hardware, const CompileOptions& options) {
   Script script{passes::make_plan(graph, target_for(hardware), options), {}, {}};
   Encoder encoder(script, hardware, options.precision);
-  for (std::size_t i = 0; i < script.plan.kernels.size(); ++i) {
-    const plan::Kernel& kernel = script.plan.kernels[i];
+  for (const plan::Kernel& kernel : script.plan.kernels) {
     encoder.begin(kernel);
     std::visit([&](const auto& chosen) { encode(encoder, chosen); }, kernel);
-    encode_prefetch(encoder, i);
   }
   return script;
 }

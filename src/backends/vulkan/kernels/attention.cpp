@@ -52,14 +52,10 @@ void launch_decode(Encoder& encoder, const View& q, const View& keys, const View
   const int team = team_for(depth, 8);
   // With few heads, the largest workgroup has all of a head's keys in flight at once.
   const bool spreads = !cached && groups <= hardware.compute_units;
-  int threads = spreads  ? std::min(1024, static_cast<int>(std::bit_floor<unsigned>(hardware.max_threads)))
-                : cached ? 256
-                         : 256;
-  int keys_each = spreads ? 5 : cached ? 2 : 4;
-  if (hardware.is_software) {
-    threads = 4 * hardware.subgroup;
-    keys_each = 2;
-  }
+  const int threads = hardware.is_software ? 4 * hardware.subgroup
+                      : spreads            ? widest_workgroup(hardware)
+                                           : default_threads;
+  const int keys_each = hardware.is_software || cached ? 2 : spreads ? 5 : 4;
   params.q = encoder.pointer(q);
   params.keys = encoder.pointer(keys);
   params.result = encoder.pointer(out);
@@ -98,7 +94,7 @@ const Module* cooperative_wide([[maybe_unused]] const Attention& kernel, [[maybe
   const auto suits = [&](const View* view) {
     return view->dtype == DType::f16 && has_whole_vectors(*view) && view->size(3) % side == 0;
   };
-  if (hardware.tier != Tier::portable && hardware.fragment_n == side && hardware.fragment_k == side && 1 != 0 &&
+  if (hardware.tier != Tier::portable && hardware.fragment_n == side && hardware.fragment_k == side &&
       std::ranges::all_of(std::array{&kernel.q, &kernel.k, &kernel.v, &kernel.out}, suits)) {
     return &shaders::AttentionWide::khr;
   }
@@ -182,12 +178,16 @@ std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& 
   }
   // Only windows choose, so that a text of any length uses one pipeline.
   const int side = kernel.q.is_flat(2) ? 64 : least_wasteful_side(kernel.q.size(2));
-  const int tq = kernel.q.is_flat(2) ? side : side;
+  // A whole window in one workgroup loads its keys once.
+  const std::int64_t length = kernel.q.size(2);
+  const bool whole = !kernel.q.is_flat(2) && length % side == 0 && length <= 3 * side && !hardware.is_software;
   const int team = hardware.subgroup / hardware.fragment_m;
-  for (const int keys : {hardware.is_software ? 16 : side, 32}) {
-    const std::int64_t shared = 2 * keys * (2 * depth + 16) + side * (4 * std::max<std::int64_t>(keys, depth) + 20);
-    if (keys % (8 * team) == 0 && shared + 1024 <= hardware.shared_bytes && side * team <= hardware.max_threads) {
-      return AttentionTile{tq, tq == side || !kernel.q.is_flat(2) ? keys : 32, tq * team, &shaders::Attention::khr};
+  const std::array<std::array<int, 2>, 3> shapes{
+      {{whole ? static_cast<int>(length) : side, hardware.is_software ? 16 : side}, {side, side}, {side, 32}}};
+  for (const auto [queries, keys] : shapes) {
+    const std::int64_t shared = 2 * keys * (2 * depth + 16) + queries * (4 * std::max<std::int64_t>(keys, depth) + 20);
+    if (keys % (8 * team) == 0 && shared + 1024 <= hardware.shared_bytes && queries * team <= hardware.max_threads) {
+      return AttentionTile{queries, keys, queries * team, &shaders::Attention::khr};
     }
   }
 #endif

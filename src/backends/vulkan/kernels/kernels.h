@@ -22,9 +22,6 @@ void encode(Encoder& encoder, const plan::SearchStep& kernel);
 void encode(Encoder& encoder, const plan::Interpolate& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
 
-/// Beside a kernel that leaves the device idle, reads the weights of those that follow into the cache.
-void encode_prefetch(Encoder& encoder, std::size_t index);
-
 bool is_matvec(const plan::Matmul& kernel);
 void encode_matvec(Encoder& encoder, const plan::Matmul& kernel);
 /// The tiles that the hardware's tier can run.
@@ -39,6 +36,11 @@ bool has_attention_kernel(const plan::Attention& kernel);
 bool fits_decode_attention(std::int64_t depth, const Hardware& hardware);
 
 inline constexpr int default_threads = 256;
+
+/// The most threads worth giving one workgroup: a power of two.
+inline int widest_workgroup(const Hardware& hardware) {
+  return hardware.is_software ? default_threads : static_cast<int>(std::bit_floor<unsigned>(hardware.max_threads));
+}
 
 /// The power of two, from `least` to `most`, that leaves each member of a team about `each` of `items`.
 inline int team_for(std::int64_t items, std::int64_t each, int least = 1, int most = default_threads) {

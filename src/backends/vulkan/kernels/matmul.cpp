@@ -15,7 +15,7 @@ Tier tier_for(const plan::Matmul& kernel, const Hardware& hardware) {
   const plan::Epilogue& epilogue = kernel.epilogue;
   const bool suits_nv = kernel.out.dtype != DType::bf16 &&
                         (!epilogue.residual || epilogue.residual.dtype == DType::f16) &&
-                        (!epilogue.bias || epilogue.scale == 1) &&
+
                         std::ranges::all_of(std::array{&kernel.out, &epilogue.residual, &epilogue.bias},
                                             [](const View* view) { return view->offset % 8 == 0; });
   return std::min(hardware.tier, suits_nv ? Tier::nv : Tier::khr);
@@ -25,43 +25,20 @@ std::int64_t tile_count(const plan::Matmul& kernel, const MatmulTile& tile) {
   return kernel.out.size(0) * ceil_div(kernel.out.size(1), tile.m) * ceil_div(kernel.out.size(2), tile.n);
 }
 
-bool fits_skinny(const plan::Matmul& kernel, const MatmulTile& tile) {
-  return kernel.a.size(1) >= tile.m && kernel.b.size(1) >= tile.n && kernel.a.size(2) % tile.k == 0;
-}
-
-/// For a product whose ordinary tiles would leave most of the device idle through a long loop over K.
-std::optional<MatmulTile> skinny_tile(const plan::Matmul& kernel, const Hardware& hardware) {
-  constexpr int subgroups = 8;
-  const int m = kernel.a.size(1) >= 32 ? 32 : 16;
-  for (const int stages : {6, 4, 2, 1}) {
-    if (hardware.is_software && stages > 1) continue;
-    const MatmulTile tile{.m = m,
-                          .n = 16,
-                          .k = subgroups * stages * hardware.fragment_k,
-                          .threads = subgroups * hardware.subgroup,
-                          .stages = stages,
-                          .skinny = true};
-    const bool is_small = tile_count(kernel, tile) <= 5 * hardware.compute_units && kernel.a.size(1) <= 128;
-    if (is_small && tile.threads <= hardware.max_threads && fits_skinny(kernel, tile)) return tile;
-  }
-  return std::nullopt;
-}
-
 /// Large tiles read the least memory, and small ones keep every compute unit busy. The time is that of the unit with
 /// the most tiles.
 MatmulTile choose_tile(const plan::Matmul& kernel, const Hardware& hardware, Tier tier) {
-  const std::optional<MatmulTile>& forced = hardware.forced_tile;
-  if (forced && tier == hardware.tier && (!forced->skinny || fits_skinny(kernel, *forced))) return *forced;
-  if (const auto skinny = tier == Tier::portable ? std::nullopt : skinny_tile(kernel, hardware)) return *skinny;
+  if (hardware.forced_tile && tier == hardware.tier) return *hardware.forced_tile;
   return std::ranges::min(matmul_tiles(hardware, tier), {}, [&](const MatmulTile& tile) {
     const std::int64_t turns = ceil_div(tile_count(kernel, tile), hardware.compute_units);
-    return static_cast<double>(turns * tile.m * tile.n) / tile.speed;
+    // The NV tier checks every load of a tile that is larger than the result.
+    const int checks = tier == Tier::nv && (kernel.out.size(1) < tile.m || kernel.out.size(2) < tile.n) ? 2 : 1;
+    return static_cast<double>(turns * tile.m * tile.n * checks) / tile.speed;
   });
 }
 
-const Module* matmul_variant([[maybe_unused]] Tier tier, [[maybe_unused]] const MatmulTile& tile) {
+const Module* matmul_variant([[maybe_unused]] Tier tier) {
 #ifdef PUMICE_COOPERATIVE_SHADERS
-  if (tile.skinny) return &shaders::Matmul::skinny;
   if (tier == Tier::nv) return &shaders::Matmul::nv;
   if (tier == Tier::khr) return &shaders::Matmul::khr;
 #endif
@@ -76,7 +53,7 @@ std::array<Word, 2> batch_strides(const View& view) {
 /// Whether the tile's registers, loads and shared memory suit the hardware.
 bool fits_khr(const MatmulTile& tile, const Hardware& hardware) {
   const int lines = tile.threads / (tile.k / 8);
-  const std::int64_t staged = std::int64_t{std::min(tile.stages, 2)} * (tile.m + tile.n) * (2 * tile.k + 16);
+  const std::int64_t staged = std::int64_t{tile.stages} * (tile.m + tile.n) * (2 * tile.k + 16);
   const std::int64_t sums =
       std::int64_t{tile.threads} / hardware.subgroup * hardware.fragment_m * (4 * tile.share_n + 16);
   const int sums_each = tile.share_m * tile.share_n / hardware.subgroup;
@@ -96,13 +73,17 @@ std::vector<MatmulTile> matmul_tiles(const Hardware& hardware, Tier tier) {
             {.m = 64, .n = 64, .k = 32, .threads = 256, .stages = 16, .speed = 0.7}};
   }
   if (tier == Tier::nv) {
-    return {{.m = 128, .n = 128, .k = 64, .threads = 256, .share_m = 1, .stages = 4},
-            {.m = 64, .n = 64, .k = 64, .threads = 128, .share_m = 1, .stages = 4, .speed = 0.7},
-            {.m = 32, .n = 32, .k = 128, .threads = 128, .share_m = 1, .stages = 2, .speed = 0.3}};
+    return {{.m = 128, .n = 128, .k = 64, .threads = 256, .stages = 4},
+            {.m = 64, .n = 64, .k = 64, .threads = 128, .stages = 4, .speed = 0.8},
+            {.m = 32, .n = 64, .k = 128, .threads = 128, .stages = 2, .speed = 0.45},
+            {.m = 32, .n = 32, .k = 128, .threads = 128, .stages = 2, .speed = 0.3}};
   }
   std::vector<MatmulTile> tiles;
-  for (MatmulTile tile : {MatmulTile{128, 128, 32, 0, 64, 32, 2, 1.0}, MatmulTile{64, 64, 64, 0, 32, 32, 2, 0.7},
-                          MatmulTile{32, 32, 64, 0, 16, 16, 2, 0.3}}) {
+  for (MatmulTile tile : {MatmulTile{128, 128, 32, 0, 64, 32, 2, 1.0}, MatmulTile{64, 64, 64, 0, 32, 32, 2, 0.8},
+                          MatmulTile{32, 64, 128, 0, 16, 16, 1, 0.45}}) {
+    // The shader holds at most 4 x 2 fragments.
+    tile.share_m = std::min(tile.share_m, 4 * hardware.fragment_m);
+    tile.share_n = std::min(tile.share_n, 2 * hardware.fragment_n);
     tile.threads = tile.m / tile.share_m * (tile.n / tile.share_n) * hardware.subgroup;
     if (!fits_khr(tile, hardware)) tile.stages = 1;
     if (fits_khr(tile, hardware)) tiles.push_back(tile);
@@ -162,7 +143,7 @@ void encode(Encoder& encoder, const plan::Matmul& kernel) {
                                    batch_strides(epilogue.residual),
                                    epilogue.scale,
                                    epilogue.alpha},
-                                  {tile_count(kernel, tile), ceil_div(k, tile.k), matmul_variant(tier, tile)});
+                                  {tile_count(kernel, tile), ceil_div(k, tile.k), matmul_variant(tier)});
 }
 
 }  // namespace pumice::vulkan

@@ -77,19 +77,17 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
   const Hardware& hardware = encoder.hardware();
   const int team = team_for(k / 8, hardware.is_software ? 1 : matvec_steps, 16);
   // One workgroup for each compute unit, where that covers the columns: a second wave would pay the latency again.
-  const int threads = std::max(team, 256);
-  const std::int64_t teams = threads / team, units = ceil_div(hardware.compute_units * 1 * (256 / threads), row_groups);
+  const std::int64_t teams = default_threads / team, units = ceil_div(hardware.compute_units, row_groups);
   const std::int64_t columns = hardware.is_software ? 1 : std::min<std::int64_t>(ceil_div(n, teams * units), 4);
   const std::int64_t blocks_needed = ceil_div(n, teams * columns);
-  const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : units * 2);
+  const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : 2 * units);
 
   Quantized b{kernel.b, {}};
   if (encoder.precision() == Precision::int8 && encoder.plan().storages[kernel.b.storage].constant) {
     b = quantized(encoder.plan(), kernel.b);
   }
   const auto row_stride = [](const View& view) { return view ? view.stride(1) : 0; };
-  encoder.launch<shaders::Matvec>({.threads = threads,
-                                   .rows = rows,
+  encoder.launch<shaders::Matvec>({.rows = rows,
                                    .columns = columns,
                                    .team = team,
                                    .steps = ceil_div(k / 8, team),

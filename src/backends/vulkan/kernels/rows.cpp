@@ -54,15 +54,21 @@ void encode(Encoder& encoder, const plan::CrossEntropy& kernel) {
   const std::int64_t rows = kernel.logits.size(0), classes = kernel.logits.size(1);
   // Up to a subgroup, a team needs no barrier. Beyond, it pays only once each thread has several rounds of loads.
   const int subgroup = encoder.hardware().subgroup;
-  const int team = std::max(team_for(classes, most_loads, 1, subgroup), team_for(classes, 4 * most_loads));
+  const int team = std::max(team_for(classes, most_loads, 1, subgroup),
+                            team_for(classes, 4 * most_loads, 1, widest_workgroup(encoder.hardware())));
+  const int threads = std::max(team, default_threads);
   const std::int64_t loads = std::min(most_loads, ceil_div(classes, team));
   const bool can_ignore = kernel.ignore_index >= INT32_MIN && kernel.ignore_index <= INT32_MAX;
   encoder.launch<shaders::CrossEntropy>(
-      {.logits_type = kernel.logits.dtype, .targets_type = kernel.targets.dtype, .team = team, .loads = loads},
+      {.threads = threads,
+       .logits_type = kernel.logits.dtype,
+       .targets_type = kernel.targets.dtype,
+       .team = team,
+       .loads = loads},
       {encoder.pointer(kernel.logits), encoder.pointer(kernel.targets), encoder.pointer(kernel.out), rows, classes,
        1 - kernel.smoothing, kernel.smoothing / static_cast<float>(classes), can_ignore ? kernel.ignore_index : 0,
        can_ignore},
-      {ceil_div(rows * team, default_threads), ceil_div(classes, team * loads)});
+      {ceil_div(rows * team, threads), ceil_div(classes, team * loads)});
 }
 
 void encode(Encoder& encoder, const plan::Interpolate& kernel) {
