@@ -22,8 +22,7 @@ std::uint32_t to_word(std::int64_t value);
 struct Word {
   Word() = default;
   template <class T>
-    requires std::is_integral_v<T> || std::is_enum_v<T>
-  Word(T value) : bits(to_word(static_cast<std::int64_t>(value))) {}
+  requires std::is_integral_v<T> || std::is_enum_v<T> Word(T value) : bits(to_word(static_cast<std::int64_t>(value))) {}
 
   std::uint32_t bits = 0;
 };

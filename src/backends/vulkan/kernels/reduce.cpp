@@ -25,10 +25,11 @@ void encode(Encoder& encoder, const plan::Reduce& kernel) {
   const std::int64_t rows = kernel.x.size(0), columns = kernel.x.size(1);
   const std::int64_t chunks = ceil_div(columns, longest_chunk), chunk = std::min(columns, longest_chunk);
 
-  Shader::Params params{encoder.pointer(kernel.x), encoder.pointer(kernel.out), rows, columns, kernel.x.stride(1), chunks, chunk};
+  Shader::Params params{
+      encoder.pointer(kernel.x), encoder.pointer(kernel.out), rows, columns, kernel.x.stride(1), chunks, chunk};
   if (row_dims.size() > params.sizes.size()) {
-    fail(ErrorKind::unsupported, "Vulkan: a reduction keeps {} axes that do not merge; the limit is {}", row_dims.size(),
-         params.sizes.size());
+    fail(ErrorKind::unsupported, "Vulkan: a reduction keeps {} axes that do not merge; the limit is {}",
+         row_dims.size(), params.sizes.size());
   }
   for (std::size_t i = 0; i < row_dims.size(); ++i) {
     params.sizes[i] = row_dims[i].size;
@@ -37,8 +38,12 @@ void encode(Encoder& encoder, const plan::Reduce& kernel) {
   // Where rows are adjacent and columns are not, a thread for each row reads whole cache lines.
   const bool rows_are_adjacent = kernel.x.stride(0) == 1 && rows >= default_threads;
   const int team = team_for(chunk, rows_are_adjacent ? 256 : 8);
-  Shader::Constants constants{.op = combining_op(kernel.op), .in_type = kernel.x.dtype, .out_type = kernel.out.dtype,
-                              .team = team, .rank = row_dims.size(), .writes_partials = chunks > 1};
+  Shader::Constants constants{.op = combining_op(kernel.op),
+                              .in_type = kernel.x.dtype,
+                              .out_type = kernel.out.dtype,
+                              .team = team,
+                              .rank = row_dims.size(),
+                              .writes_partials = chunks > 1};
   const std::int64_t groups = ceil_div(rows * chunks * team, default_threads);
   if (chunks == 1) return encoder.launch<Shader>(constants, params, {groups});
 
@@ -49,7 +54,8 @@ void encode(Encoder& encoder, const plan::Reduce& kernel) {
   constants.rank = 1;
   constants.writes_partials = false;
   constants.reads_partials = true;
-  encoder.launch<Shader>(constants, {params.result, encoder.pointer(kernel.out), rows, chunks, 1, 1, chunks, {}, {chunks}},
+  encoder.launch<Shader>(constants,
+                         {params.result, encoder.pointer(kernel.out), rows, chunks, 1, 1, chunks, {}, {chunks}},
                          {.groups = ceil_div(rows * last_team, default_threads), .phase = "partials"});
 }
 
