@@ -57,13 +57,6 @@ struct BaseGraphs {
   Graph vision, memory, step;
 };
 
-/// Prefetches run beside other work, and so cost no latency.
-std::vector<Dispatch> work_of(const Script& script) {
-  std::vector<Dispatch> work = script.dispatches;
-  std::erase_if(work, [](const Dispatch& dispatch) { return dispatch.cost.name == "prefetch"; });
-  return work;
-}
-
 std::set<PipelineKey> pipelines_of(const std::vector<Script>& scripts) {
   std::set<PipelineKey> pipelines;
   for (const Script& script : scripts) {
@@ -111,7 +104,7 @@ TEST_P(PlanOnTier, ADecodeStepStaysShort) {
   for (const int beams : {1, 3}) {
     const Script step = script_for(BaseGraphs(beams).step, h100(GetParam()));
     // Eight for each of six layers, the embedding, the head, and two for the search.
-    EXPECT_LE(work_of(step).size(), 52) << step.plan.to_string();
+    EXPECT_LE(step.dispatches.size(), 52) << step.plan.to_string();
     EXPECT_LE(step.counts().pipelines, 14);
     EXPECT_LE(step.counts().arena_bytes, megabyte);
   }
@@ -119,7 +112,7 @@ TEST_P(PlanOnTier, ADecodeStepStaysShort) {
 
 TEST_P(PlanOnTier, EncodingStaysFused) {
   const std::vector<Script> scripts = BaseGraphs().scripts(h100(GetParam()));
-  EXPECT_LE(work_of(scripts[0]).size() + work_of(scripts[1]).size(), 278);
+  EXPECT_LE(scripts[0].dispatches.size() + scripts[1].dispatches.size(), 278);
   EXPECT_LE(scripts[0].counts().arena_bytes, 64 * megabyte);
   EXPECT_LE(scripts[1].counts().arena_bytes, 16 * megabyte);
   EXPECT_LE(pipelines_of(scripts).size(), 56);
@@ -172,7 +165,8 @@ TEST(PlanLimits, SharedMemoryIsReadFromTheShader) {
 
 std::vector<bool> barriers_of(const Graph& graph) {
   std::vector<bool> barriers;
-  for (const Dispatch& dispatch : work_of(script_for(graph, h100(Tier::portable)))) {
+  const Script script = script_for(graph, h100(Tier::portable));
+  for (const Dispatch& dispatch : script.dispatches) {
     barriers.push_back(dispatch.needs_barrier);
   }
   return barriers;

@@ -22,7 +22,6 @@ constexpr Feature known_features[] = {
     PUMICE_CORE(timelineSemaphore, TimelineSemaphore, TIMELINE_SEMAPHORE, 2),
     PUMICE_CORE(shaderFloat16, ShaderFloat16Int8, SHADER_FLOAT16_INT8, 2),
     PUMICE_CORE(vulkanMemoryModel, VulkanMemoryModel, VULKAN_MEMORY_MODEL, 2),
-    PUMICE_CORE(vulkanMemoryModelDeviceScope, VulkanMemoryModel, VULKAN_MEMORY_MODEL, 2),
     PUMICE_CORE(subgroupSizeControl, SubgroupSizeControl, SUBGROUP_SIZE_CONTROL, 3),
     PUMICE_CORE(computeFullSubgroups, SubgroupSizeControl, SUBGROUP_SIZE_CONTROL, 3),
     PUMICE_CORE(maintenance4, Maintenance4, MAINTENANCE_4, 3),
