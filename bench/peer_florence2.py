@@ -11,15 +11,12 @@ The model has Florence-2's dimensions and random weights: f16 on a GPU, f32 on t
 """
 
 import argparse
-import json
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
+from peer_timing import Work, as_cuda_graph, median_ms, report
 from torch import Tensor
 from torch.nn import functional
 
@@ -34,7 +31,6 @@ STEPS = 64
 START_TOKEN = 2
 HEAD_WIDTH = 64
 
-Work = Callable[[], object]
 
 
 def split_heads(x: Tensor) -> Tensor:
@@ -99,20 +95,6 @@ class GreedyPipeline:
         self.position.copy_((self.position + 1) % STEPS)  # wraps, so that it can be timed again and again
 
 
-def as_cuda_graph(work: Work) -> Work:
-    side_stream = torch.cuda.Stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(side_stream):  # compiling and autotuning cannot happen during capture
-        work()
-        work()
-        work()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        work()
-    return graph.replay
-
-
 class Benchmark:
     def __init__(self, model: Any, size: str, batch: int, repeats: int) -> None:
         self.model, self.size, self.batch, self.repeats = model, size, batch, repeats
@@ -122,17 +104,11 @@ class Benchmark:
 
     def _median_ms(self, work: Work) -> float:
         warm_ups = 2 if self.on_gpu else 1
-        marks = [time.perf_counter()]
-        for _ in range(warm_ups + self.repeats):
-            work()
-            if self.on_gpu:
-                torch.cuda.synchronize()
-            marks.append(time.perf_counter())
-        return 1000 * statistics.median(marks[i + 1] - marks[i] for i in range(warm_ups, len(marks) - 1))
+        return median_ms(work, self.on_gpu, self.repeats, warm_ups)
 
     def _report(self, name: str, peer: str, ms: float, beams: int | None = None) -> None:
         workload = f"{name} batch={self.batch}" + (f" beams={beams}" if beams else "")
-        print(json.dumps({"workload": workload, "peer": peer, "ms": round(ms, 4), "size": self.size}), flush=True)
+        report(workload, peer, ms, size=self.size)
 
     def stock(self, beams: int) -> None:
         ids = functional.pad(self.prompt, (IMAGE_TOKENS, 0), value=self.model.config.image_token_id)
