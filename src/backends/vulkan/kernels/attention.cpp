@@ -129,14 +129,16 @@ void encode_wide(Encoder& encoder, const Attention& kernel) {
                         wide_strides(kernel.q),
                         wide_strides(kernel.k),
                         kernel.scale};
-  encoder.launch<Shader>(
-      {.threads = threads,
-       .phase = 0,
-       .in_type = kernel.q.dtype,
-       .vectors = has_whole_vectors(kernel.q) && has_whole_vectors(kernel.k),
-       .fragment = hardware.fragment_m},
-      params,
-      {.groups = heads * splits, .loop_trips = split_depth / cells_in_flight, .variant = variant, .phase = "scores"});
+  encoder.launch<Shader>({.threads = threads,
+                          .phase = 0,
+                          .in_type = kernel.q.dtype,
+                          .vectors = has_whole_vectors(kernel.q) && has_whole_vectors(kernel.k),
+                          .fragment = hardware.fragment_m},
+                         params,
+                         {.groups = heads * splits,
+                          .loop_trips = 6 * split_depth / cells_in_flight,
+                          .variant = variant,
+                          .phase = "scores"});
   encoder.launch<Shader>({.phase = 1, .out_type = variant != nullptr ? DType::f16 : DType::f32}, params,
                          {.groups = heads, .phase = "softmax"});
 

@@ -123,27 +123,29 @@ void encode(Encoder& encoder, const plan::Matmul& kernel) {
       .share_m = tile.share_m,
       .share_n = tile.share_n};
   const auto batch = two_dims(kernel.out, 0);
-  encoder.launch<shaders::Matmul>(constants,
-                                  {encoder.pointer(kernel.a),
-                                   encoder.pointer(kernel.b),
-                                   encoder.pointer(kernel.out),
-                                   encoder.pointer(epilogue.bias),
-                                   encoder.pointer(epilogue.residual),
-                                   m,
-                                   n,
-                                   k,
-                                   kernel.a.stride(1),
-                                   kernel.b.stride(1),
-                                   kernel.out.stride(1),
-                                   epilogue.residual ? epilogue.residual.stride(1) : 0,
-                                   {batch[0].size, batch[1].size},
-                                   batch_strides(kernel.a),
-                                   batch_strides(kernel.b),
-                                   batch_strides(kernel.out),
-                                   batch_strides(epilogue.residual),
-                                   epilogue.scale,
-                                   epilogue.alpha},
-                                  {tile_count(kernel, tile), ceil_div(k, tile.k), matmul_variant(tier)});
+  const int inner_trips = tier == Tier::portable ? tile.k / tile.stages : 0;
+  encoder.launch<shaders::Matmul>(
+      constants,
+      {encoder.pointer(kernel.a),
+       encoder.pointer(kernel.b),
+       encoder.pointer(kernel.out),
+       encoder.pointer(epilogue.bias),
+       encoder.pointer(epilogue.residual),
+       m,
+       n,
+       k,
+       kernel.a.stride(1),
+       kernel.b.stride(1),
+       kernel.out.stride(1),
+       epilogue.residual ? epilogue.residual.stride(1) : 0,
+       {batch[0].size, batch[1].size},
+       batch_strides(kernel.a),
+       batch_strides(kernel.b),
+       batch_strides(kernel.out),
+       batch_strides(epilogue.residual),
+       epilogue.scale,
+       epilogue.alpha},
+      {tile_count(kernel, tile), ceil_div(k, tile.k) * (2 + inner_trips), matmul_variant(tier)});
 }
 
 }  // namespace pumice::vulkan
