@@ -30,6 +30,7 @@ pumice_add_library(pumice_florence2
   image/jpeg.cpp
   image/orientation.cpp
   image/png.cpp
+  image/png_writer.cpp
   image/resize.cpp
   image/tiff.cpp
   image/tiff_file.cpp

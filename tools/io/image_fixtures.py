@@ -77,6 +77,7 @@ def pngs() -> dict[str, bytes]:
         "interlaced": writers.png(BYTES[..., :3], 2, interlaced=True),
         "turned": saved(RGB, "PNG", exif=exif(6)),
         "turned_late": writers.png(BYTES[..., :3], 2, after_pixels=writers.png_chunk(b"eXIf", exif(3)[6:])),
+        "turned_by_imagemagick": writers.png(BYTES[..., :3], 2, after_pixels=writers.png_raw_profile(exif(6))),
     }
 
 

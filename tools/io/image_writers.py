@@ -13,6 +13,12 @@ def png_chunk(name: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
 
+def png_raw_profile(exif: bytes) -> bytes:
+    """EXIF as ImageMagick stores it."""
+    text = f"\nexif\n{len(exif):8}\n" + exif.hex("\n", -12) + "\n"
+    return png_chunk(b"zTXt", b"Raw profile type exif\0\0" + zlib.compress(text.encode()))
+
+
 def png(samples: np.ndarray, colour_type: int, interlaced: bool = False, after_pixels: bytes = b"") -> bytes:
     height, width = samples.shape[:2]
     stored = samples.astype(samples.dtype.newbyteorder(">"))

@@ -1,19 +1,30 @@
 #include <png.h>
 
 #include <array>
+#include <charconv>
 #include <cstdio>
 #include <cstring>
-#include <memory>
 
 #include "core/check.h"
-#include "core/memory.h"
-#include "io/file.h"
 #include "io/image/bytes.h"
 #include "io/image/codecs.h"
 #include "io/image/orientation.h"
 
 namespace pumice::io {
 namespace {
+
+/// ImageMagick keeps EXIF in a text chunk: three lines of heading, then lines of hex digits.
+std::string decode_raw_profile(std::string_view text) {
+  for (int line = 0; line < 3; ++line) text.remove_prefix(text.find('\n') + 1);
+  std::string digits(text), bytes;
+  std::erase(digits, '\n');
+  for (std::size_t at = 0; at + 2 <= digits.size(); at += 2) {
+    unsigned char byte = 0;
+    if (std::from_chars(&digits[at], &digits[at] + 2, byte, 16).ec != std::errc()) break;
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
 
 class PngReader {
  public:
@@ -28,7 +39,7 @@ class PngReader {
     call([&] { read_pixels(image); });
     // The orientation may follow the pixels. Damage there loses nothing else.
     completes(on_error_, [&] { png_read_end(codec_, info_); });
-    return {image, stated_orientation(exif(), xmp())};
+    return {image, stated_orientation(exif(), text_chunk("XML:com.adobe.xmp"))};
   }
 
  private:
@@ -72,18 +83,18 @@ class PngReader {
     }
   }
 
-  std::string_view exif() const {
+  std::string exif() const {
     png_uint_32 bytes = 0;
     png_bytep data = nullptr;
     png_get_eXIf_1(codec_, info_, &bytes, &data);
-    return as_text(data, bytes);
+    return bytes > 0 ? std::string(as_text(data, bytes)) : decode_raw_profile(text_chunk("Raw profile type exif"));
   }
 
-  std::string_view xmp() const {
+  std::string_view text_chunk(const char* key) const {
     png_textp texts = nullptr;
     const int count = png_get_text(codec_, info_, &texts, nullptr);
     for (int i = 0; i < count; ++i) {
-      if (std::strcmp(texts[i].key, "XML:com.adobe.xmp") == 0) return texts[i].text;
+      if (std::strcmp(texts[i].key, key) == 0) return texts[i].text;
     }
     return {};
   }
@@ -100,20 +111,3 @@ class PngReader {
 DecodedImage decode_png(std::string_view file, const ImageOptions& options) { return PngReader(file).read(options); }
 
 }  // namespace pumice::io
-
-void pumice::save_png(const std::string& path, const Image& image) {
-  PUMICE_CHECK(!image.empty(), "save_png: the image is empty");
-  png_image png{};
-  png.version = PNG_IMAGE_VERSION;
-  png.width = image.width();
-  png.height = image.height();
-  png.format = PNG_FORMAT_RGB;
-  png.flags = PNG_IMAGE_FLAG_FAST;
-  // Deflate adds far less than this to data that it cannot compress, and each row starts with one byte.
-  png_alloc_size_t bytes = (image.pixels().size() + png.height) / 4 * 5 + 4096;
-  const std::shared_ptr<std::byte> encoded = allocate_host(bytes);
-  if (png_image_write_to_memory(&png, encoded.get(), &bytes, 0, image.pixels().data(), 0, nullptr) == 0) {
-    fail(ErrorKind::invalid_file, "{}: cannot encode the PNG image: {}", path, +png.message);
-  }
-  io::write_file(path, {io::as_text(encoded.get(), bytes)});
-}
