@@ -171,6 +171,9 @@ TEST_F(Hub, RetriesAServerError) {
   storage_.set_handler([calls = 0](const HttpRequest& request) mutable {
     return ++calls == 1 ? HttpReply{.status = 503, .body = "busy"} : serve_weights(request);
   });
+  hub_.set_handler([this, calls = 0](const HttpRequest& request) mutable {
+    return ++calls == 1 ? HttpReply{.status = 429} : serve(request);
+  });
   expect_whole_download();
 }
 
@@ -217,6 +220,10 @@ TEST_F(Hub, MakesNoRequestOffline) {
   hub_.take_requests();
   ::setenv("HF_HUB_OFFLINE", "true", 1);
   EXPECT_EQ(download(), folder);
+  EXPECT_EQ(notices_, "");
+  std::filesystem::remove_all(repository_ + "/.no_exist");
+  EXPECT_EQ(download(), folder);
+  EXPECT_EQ(notices_, "the cached copy of owner/model may be incomplete: it has no extra.json");
   std::filesystem::remove(repository_ + "/blobs/" + weights_checksum);
   PUMICE_EXPECT_ERROR(download(), "HF_HUB_OFFLINE", "no model.safetensors");
   EXPECT_TRUE(hub_.take_requests().empty());

@@ -16,9 +16,6 @@
 namespace pumice::hub {
 namespace {
 
-constexpr int max_fruitless_attempts = 3;
-constexpr std::chrono::milliseconds retry_delay{500};
-
 /// Whether the file has this SHA-256, or this git blob id.
 bool matches_checksum(const std::string& path, const std::string& checksum) {
   io::File file = io::File::for_reading(path);
@@ -40,8 +37,6 @@ bool matches_checksum(const std::string& path, const std::string& checksum) {
   for (unsigned i = 0; i < bytes; ++i) hex += fmt::format("{:02x}", digest[i]);
   return hex == checksum;
 }
-
-bool is_passing_fault(long status) { return status == 408 || status == 429 || status >= 500; }
 
 class BlobTransfer {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +11,13 @@
 #include "io/hub/http.h"
 
 namespace pumice::hub {
+
+inline constexpr int max_fruitless_attempts = 3;
+/// The wait grows by this with each of them.
+inline constexpr std::chrono::milliseconds retry_delay{500};
+
+/// Whether a request that got this status is worth making again.
+constexpr bool is_passing_fault(long status) { return status == 408 || status == 429 || status >= 500; }
 
 /// What the hub says of a file.
 struct RemoteFile {

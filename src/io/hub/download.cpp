@@ -1,8 +1,10 @@
 #include <pumice/hub.h>
 
+#include <functional>
 #include <set>
 
 #include "core/check.h"
+#include "core/text.h"
 #include "io/hub/snapshot.h"
 #include "io/safetensors_file.h"
 
@@ -25,9 +27,16 @@ class CachedSnapshot final : public Snapshot {
          repository_.revision);
   }
 
-  std::string gather_all(const Files& files) {
+  std::string gather_all(const Files& files, const Options& options) {
     if (commit_.empty()) reject_missing("copy");
-    return gather(*this, files);
+    std::string found = gather(*this, files);
+    std::vector<std::string> unknown = files.optional;
+    std::erase_if(unknown, [&](const std::string& file) { return exists(file) || cache_.known_absent(commit_, file); });
+    if (!unknown.empty() && options.on_notice) {
+      options.on_notice(fmt::format("the cached copy of {} may be incomplete: it has no {}", repository_.name,
+                                    join(unknown, std::identity())));
+    }
+    return found;
   }
 
  private:
@@ -79,7 +88,7 @@ std::string download(const std::string& repository, const Files& files, const Op
   const Options settings = with_environment(options);
   const Cache cache(settings.cache_folder, parsed.name);
   const auto from_cache = [&](const Error& obstacle) {
-    return CachedSnapshot(cache, parsed, obstacle).gather_all(files);
+    return CachedSnapshot(cache, parsed, obstacle).gather_all(files, settings);
   };
 #if PUMICE_HUB
   if (settings.offline)

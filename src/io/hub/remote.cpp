@@ -63,9 +63,18 @@ class RemoteSnapshot final : public Snapshot {
                        url_encode(commit_.empty() ? repository_.revision : commit_), url_encode(name, "/"));
   }
 
+  /// A busy server is asked again. One that cannot be reached is not, so that the cache takes over at once.
+  Response head(const std::string& name) {
+    for (int attempt = 1;; ++attempt) {
+      Response response = client_.head(url_path(name));
+      if (!is_passing_fault(response.status) || attempt == max_fruitless_attempts) return response;
+      std::this_thread::sleep_for(retry_delay * attempt);
+    }
+  }
+
   std::optional<RemoteFile> look_up(const std::string& name) {
     if (!commit_.empty() && cache_.known_absent(commit_, name)) return std::nullopt;
-    const Response response = client_.head(url_path(name));
+    const Response response = head(name);
     if (commit_.empty() && is_commit(response.header("x-repo-commit"))) commit_ = response.header("x-repo-commit");
     const std::string code = response.header("x-error-code");
     if (response.status == 404 && (code.empty() || code == "EntryNotFound")) {
