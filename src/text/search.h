@@ -11,6 +11,8 @@
 
 namespace pumice::text {
 
+inline constexpr int max_beams = 64;
+
 /// Declares the states of `searches` searches, each with room for `capacity` tokens, the start token included.
 PUMICE_API ops::SearchState declare_search(Graph& graph, int searches, int beams, int capacity);
 /// Ends a step's graph: picks the next tokens from f32 `logits` [searches * beams, vocabulary].

@@ -80,6 +80,9 @@ TEST(Tasks, AMissingInputIsAnError) {
   };
   EXPECT_TRUE(rejects("ground needs a text", {.task = Task::ground, .text = " "}));
   EXPECT_TRUE(rejects("region-ocr needs a region", {.task = Task::region_ocr}));
+  EXPECT_TRUE(rejects("caption takes no separate text", {.text = "Where is the cat?"}));
+  EXPECT_TRUE(rejects("ocr takes no separate region", {.task = Task::ocr, .region = Box{0, 0, 5, 5}}));
+  EXPECT_TRUE(rejects("prompt takes no separate text", {.task = Task::ground, .text = "Why?", .prompt = "<DocVQA>"}));
   EXPECT_TRUE(rejects("coordinate nan", {.task = Task::region_ocr, .region = Box{0, NAN, 1, 1}}));
 }
 

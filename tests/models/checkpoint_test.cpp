@@ -1,4 +1,4 @@
-// Checkpoints and adapters as people have them, and as they break.
+// Checkpoints as people have them, and as they break.
 
 #include <cmath>
 
@@ -7,12 +7,6 @@
 
 namespace pumice::florence2 {
 namespace {
-
-const std::string stored_table = "model.language_model.shared.weight";
-
-Model cpu_model(const std::string& folder, const std::string& lora = {}) {
-  return {folder, Device::open("cpu"), {.lora = lora}};
-}
 
 void expect_miniature(const std::string& folder) {
   const Model model = cpu_model(folder);
@@ -183,8 +177,7 @@ TEST(Checkpoint, WeightsThatAreNotNumbersAreAnError) {
 TEST(Checkpoint, BrokenFilesAreNamed) {
   const ScratchCheckpoint checkpoint(miniature);
   checkpoint.remove("tokenizer.json");
-  EXPECT_TRUE(
-      throws_error(ErrorKind::invalid_file, "tokenizer.json", [&] { cpu_model(checkpoint.folder()).preload(); }));
+  EXPECT_TRUE(refuses(checkpoint, "tokenizer.json"));
   checkpoint.save(tensors_in(miniature));
   std::filesystem::resize_file(checkpoint.path("model.safetensors"), 1'000'000);
   EXPECT_TRUE(refuses(checkpoint, "model.safetensors"));
@@ -207,79 +200,6 @@ TEST(Checkpoint, AWrongConfigNamesItsKey) {
   EXPECT_TRUE(refused_with(R"("decoder_attention_heads": 2)", R"("decoder_attention_heads": 0)", "0 text heads"));
   EXPECT_TRUE(refused_with(R"("depths": [)", R"("depths": [1, )", "vision_config.depths should have 4 entries"));
   EXPECT_TRUE(refused_with(R"("gelu")", R"("relu")", "activation_function"));
-}
-
-void expect_adapter(const std::string& name, const std::string& checkpoint, const std::string& adapter) {
-  SCOPED_TRACE(name);
-  const Setting expected = Setting::read(data_folder + "lora/" + name + ".json");
-  const Model model = cpu_model(checkpoint, adapter);
-  expect_answers(model, expected["cases"].items());
-  expect_scores(model, expected["score_cases"].items());
-}
-
-TEST(Lora, GivesPeftsAnswers) {
-  for (const char* name : {"plain", "rslora", "head"}) expect_adapter(name, miniature, data_folder + "lora/" + name);
-}
-
-TEST(Lora, FitsEitherLayoutFromEither) {
-  const ScratchCheckpoint microsoft(miniature), adapter(data_folder + "lora/head");
-  convert_to_microsoft(microsoft);
-  expect_adapter("head", microsoft.folder(), adapter.folder());
-
-  const std::string prefix = "base_model.model.";
-  NamedTensors renamed;
-  for (const auto& [name, tensor] : tensors_in(adapter.path("adapter_model.safetensors"))) {
-    // Without PEFT's copy of the head, its factors apply to the token table, which must not change with it.
-    if (name.find("lora_") != std::string::npos)
-      renamed.set(prefix + as_microsoft_calls_it(name.substr(prefix.size())), tensor);
-  }
-  adapter.save(renamed, "adapter_model.safetensors");
-  expect_adapter("head", microsoft.folder(), adapter.folder());
-  expect_adapter("head", miniature, adapter.folder());
-}
-
-TEST(Lora, AlphaMayDependOnTheModule) {
-  const ScratchCheckpoint adapter(data_folder + "lora/plain");
-  adapter.write("adapter_config.json", R"({"lora_alpha": 99, "alpha_pattern": {"q_proj": 4, "v_proj": 4, "proj": 7}})");
-  expect_adapter("plain", miniature, adapter.folder());
-}
-
-TEST(Lora, AnEmbeddingsFactorsLeaveTheTiedTablesAlone) {
-  const ScratchCheckpoint adapter(data_folder + "lora/plain");  // Its alpha is 4.
-  const Tensor table = tensors_in(miniature).at(stored_table);
-  Tensor a(DType::f32, {1, table.shape()[0]}), b(DType::f32, {table.shape()[1], 1});
-  a.mutable_values<float>()[5] = 2;
-  b.mutable_values<float>()[3] = 0.5;
-  const std::string module = "base_model.model.model.language_model.shared";
-  adapter.save({{module + ".lora_embedding_A", a}, {module + ".lora_embedding_B", b}}, "adapter_model.safetensors");
-
-  const std::shared_ptr<const WeightSource> merged = open_weights(miniature, adapter.folder());
-  std::vector<float> expected = table.to_vector<float>();
-  EXPECT_EQ(merged->read("lm_head.weight").to_vector<float>(), expected);
-  EXPECT_EQ(merged->read("model.language_model.decoder.embed_tokens.weight").to_vector<float>(), expected);
-  expected[5 * table.shape()[1] + 3] += 4;
-  EXPECT_EQ(merged->read(stored_table).to_vector<float>(), expected);
-}
-
-TEST(Lora, AnAdapterThatCannotApplyIsRefused) {
-  const ScratchCheckpoint adapter(data_folder + "lora/plain");
-  const auto refused = [&](const std::string& part, ErrorKind kind = ErrorKind::invalid_file) {
-    return throws_error(kind, part, [&] { open_weights(miniature, adapter.folder()); });
-  };
-  EXPECT_TRUE(throws_error(ErrorKind::invalid_file, "adapter", [&] { open_weights(random_model, adapter.folder()); }));
-  const std::string module = "base_model.model.model.language_model.encoder.layers.0.fc1";
-  const Tensor factor(DType::f32, {2, 128});
-  adapter.save({{module + ".lora_A.weight", factor}}, "adapter_model.safetensors");
-  EXPECT_TRUE(refused("without its other factor"));
-  adapter.save({{module + ".lora_A.weight", factor}, {module + ".lora_B.weight", factor}}, "adapter_model.safetensors");
-  EXPECT_TRUE(refused("do not fit"));
-  adapter.save({{module + "9.lora_A.weight", factor}}, "adapter_model.safetensors");
-  EXPECT_TRUE(refused("fc19.lora_A.weight' matches none"));
-  adapter.write("adapter_config.json", R"({"use_dora": true})");
-  EXPECT_TRUE(refused("use_dora"));
-  adapter.remove("adapter_model.safetensors");
-  adapter.write("adapter_model.bin", "PK");
-  EXPECT_TRUE(refused("Convert them", ErrorKind::unsupported));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pumice/tensor.h>
+#include <pumice/florence2.h>
 
 #include <filesystem>
 #include <string>
@@ -27,6 +27,12 @@ class ScratchCheckpoint {
  private:
   std::filesystem::path folder_;
 };
+
+inline const std::string stored_table = "model.language_model.shared.weight";
+
+inline Model cpu_model(const std::string& folder, const std::string& lora = {}) {
+  return {folder, Device::open("cpu"), {.lora = lora}};
+}
 
 std::string contents_of(const std::string& path);
 /// Every tensor but `except` of a file or a folder.

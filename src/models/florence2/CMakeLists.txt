@@ -6,6 +6,7 @@ target_sources(pumice_florence2 PRIVATE
   engine.cpp
   graphs.cpp
   lora.cpp
+  lora_config.cpp
   model.cpp
   network.cpp
   settings_file.cpp

@@ -146,8 +146,8 @@ Value decode_step(Network& network, const ops::SearchState& search, const Memory
 Value token_logits(Network& network, const Value& hidden) {
   const Value head = network.table(network.names().own_or_token_table(head_name), hidden.dim(-1));
   Value bias;
-  if (network.names().contains("final_logits_bias")) {
-    bias = squeeze(network.weight("final_logits_bias", {1, head.dim(0)}), 0);
+  if (network.names().contains(logit_bias_name)) {
+    bias = squeeze(network.weight(logit_bias_name, {1, head.dim(0)}), 0);
   }
   return cast(linear(hidden, head, bias), DType::f32);
 }

@@ -1,5 +1,6 @@
 #include "models/florence2/engine.h"
 
+#include <cmath>
 #include <future>
 #include <numeric>
 
@@ -8,7 +9,6 @@
 namespace pumice::florence2 {
 namespace {
 
-constexpr int max_beams = 64;
 constexpr int max_spare_blocks = 16;
 
 DType activation_dtype(Precision precision, const Device& device) {
@@ -65,7 +65,7 @@ void Engine::check_prompt(const std::vector<int>& tokens) const {
 
 text::SearchSettings Engine::checked(text::SearchSettings settings) const {
   const SearchConfig& search = settings.config;
-  const int most_beams = std::min(max_beams, vocabulary_size_ / 2);
+  const int most_beams = std::min(text::max_beams, vocabulary_size_ / 2);
   PUMICE_CHECK(search.beams >= 1 && search.beams <= most_beams, "beams must be from 1 to {}, not {}", most_beams,
                search.beams);
   PUMICE_CHECK(settings.max_tokens >= 1, "max_tokens must be at least 1, not {}", settings.max_tokens);
@@ -246,6 +246,9 @@ std::vector<double> Engine::score(const Prompt& prompt, const std::vector<std::v
     const Tensor losses = scorer.run().at("losses");
     for (std::size_t i = 0; i < count * length; ++i) totals[rest[i / length]] -= losses.values<float>()[i];
     rest = rest.subspan(count);
+  }
+  if (std::any_of(totals.begin(), totals.end(), [](double total) { return std::isnan(total); })) {
+    fail(ErrorKind::unsupported, "a text's score is not a number: the weights hold NaN, or need precision f32");
   }
   return totals;
 }

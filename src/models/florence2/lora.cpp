@@ -1,11 +1,12 @@
 #include "models/florence2/lora.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
+#include <optional>
 
+#include "core/arithmetic.h"
 #include "core/check.h"
-#include "models/florence2/settings_file.h"
+#include "models/florence2/lora_config.h"
 #include "models/florence2/weight_names.h"
 
 namespace pumice::florence2 {
@@ -18,32 +19,7 @@ bool strip_suffix(std::string& text, std::string_view suffix) {
   return true;
 }
 
-void check_plain_lora(const Setting& config) {
-  if (config["peft_type"].text("LORA") != "LORA") config["peft_type"].reject("should be \"LORA\"");
-  for (const char* variant : {"use_dora", "lora_bias"}) {
-    if (config[variant].flag(false)) config[variant].reject("is not supported: merge the adapter with PEFT first");
-  }
-  const Setting start = config["init_lora_weights"];
-  for (const char* method : {"pissa", "olora", "corda", "loftq"}) {
-    if (start.is_text() && start.text("").starts_with(method)) {
-      start.reject("names a method that changes the base weights: merge the adapter with PEFT first");
-    }
-  }
-}
-
-double alpha_of(const Setting& config, const std::string& module) {
-  const Setting patterns = config["alpha_pattern"];
-  for (const std::string& key : patterns.keys()) {
-    const bool anchored = key.starts_with('^');
-    if (key.find_first_of("^$*+?()[]{}|\\", anchored ? 1 : 0) != std::string::npos) {
-      patterns[key].reject("is a regular expression; only module names are supported");
-    }
-    if (anchored ? module == key.substr(1) : ("." + module).ends_with("." + key)) return patterns[key].real(0);
-  }
-  return config["lora_alpha"].real(8);
-}
-
-/// An f32 tensor as a matrix: its first axis by the rest.
+/// A tensor as an f32 matrix: its first axis by the rest.
 Tensor as_matrix(const Tensor& tensor) {
   return tensor.to(DType::f32).reshaped({tensor.shape()[0], tensor.elements() / tensor.shape()[0]});
 }
@@ -56,6 +32,20 @@ Tensor transposed_matrix(const Tensor& matrix) {
   for (std::int64_t i = 0; i < rows * columns; ++i) to[i % columns * rows + i / columns] = from[i];
   return result;
 }
+
+/// An f32 matrix cut to `rows`, or filled up to them with zeros.
+Tensor with_rows(const Tensor& matrix, std::int64_t rows) {
+  std::vector<float> values = matrix.to_vector<float>();
+  values.resize(rows * matrix.shape()[1]);
+  return {{rows, matrix.shape()[1]}, values};
+}
+
+bool is_token_table(const std::string& name) {
+  return name == shared_table_name || name == encoder_table_name || name == decoder_table_name || name == head_name;
+}
+
+/// transformers' layout pads Microsoft's vocabulary to a multiple of 64 rows.
+bool differ_by_padding(std::int64_t rows, std::int64_t other) { return round_up(rows, 64) == round_up(other, 64); }
 
 /// weight + scale left right, in f32.
 Tensor plus_product(const Tensor& weight, const Tensor& left, const Tensor& right, float scale) {
@@ -82,14 +72,14 @@ class MergedWeights final : public WeightSource {
   MergedWeights(std::shared_ptr<const WeightSource> base, std::shared_ptr<const WeightSource> adapter,
                 const std::string& config_path)
       : base_(std::move(base)), adapter_(std::move(adapter)), names_(*base_) {
-    const Setting config = Setting::read(config_path);
-    check_plain_lora(config);
+    const LoraConfig config(config_path);
     for (const std::string& key : adapter_->names()) add_tensor(key);
     if (changes_.empty()) fail(ErrorKind::invalid_file, "the adapter beside {} holds no tensors", config_path);
     for (auto& [name, change] : changes_) {
       if (!change.module.empty()) set_scale(name, change, config);
     }
     keep_other_tables();
+    fit_logit_bias();
   }
 
   std::vector<std::string> names() const override {
@@ -106,6 +96,7 @@ class MergedWeights final : public WeightSource {
     const auto found = changes_.find(name);
     if (found == changes_.end()) return base_->type(name);
     const Change& change = found->second;
+    if (change.start) return change.start->type();
     const TensorType start = change.source->type(change.key);
     return change.module.empty() ? start : TensorType{DType::f32, start.shape};
   }
@@ -114,11 +105,11 @@ class MergedWeights final : public WeightSource {
     const auto found = changes_.find(name);
     if (found == changes_.end()) return base_->read(name);
     const Change& change = found->second;
-    Tensor start = change.source->read(change.key);
+    Tensor start = change.start ? *change.start : change.source->read(change.key);
     if (change.module.empty()) return start;
     const Tensor a = as_matrix(adapter_->read(change.a)), b = as_matrix(adapter_->read(change.b));
-    if (change.transposed) return plus_product(start, transposed_matrix(a), transposed_matrix(b), change.scale);
-    return plus_product(start, b, a, change.scale);
+    const Tensor left = with_rows(change.transposed ? transposed_matrix(a) : b, start.shape()[0]);
+    return plus_product(start, left, change.transposed ? transposed_matrix(b) : a, change.scale);
   }
 
  private:
@@ -126,6 +117,7 @@ class MergedWeights final : public WeightSource {
   struct Change {
     const WeightSource* source;
     std::string key;
+    std::optional<Tensor> start = {};  ///< In f32, in place of that tensor where its form had to change.
     std::string module = {}, a = {}, b = {};
     bool transposed = false;
     float scale = 0;
@@ -133,9 +125,7 @@ class MergedWeights final : public WeightSource {
 
   /// A tied table that changes becomes a tensor of its own, so the others stay as they were.
   Change& change_of(const std::string& name, const std::string& adapter_key) {
-    const bool is_table =
-        name == shared_table_name || name == encoder_table_name || name == decoder_table_name || name == head_name;
-    const std::string origin = is_table ? names_.own_or_token_table(name) : name;
+    const std::string origin = is_token_table(name) ? names_.own_or_token_table(name) : name;
     if (!names_.contains(origin)) {
       fail(ErrorKind::invalid_file, "the adapter's tensor '{}' matches none of the checkpoint's", adapter_key);
     }
@@ -162,27 +152,33 @@ class MergedWeights final : public WeightSource {
     Change& change = change_of(plain_name(path), key);
     change.source = adapter_.get();
     change.key = key;
+    // The two layouts store the projection as each other's transpose.
+    const bool is_matrix = adapter_->type(key).shape.size() == 2 && adapter_->type(key).elements() > 0;
+    if (plain_name(path) == projection_name && path != names_.stored(projection_name) && is_matrix) {
+      change.start = transposed_matrix(as_matrix(adapter_->read(key)));
+    }
   }
 
-  void set_scale(const std::string& name, Change& change, const Setting& config) const {
+  void set_scale(const std::string& name, Change& change, const LoraConfig& config) const {
     if (change.a.empty() || change.b.empty()) {
       fail(ErrorKind::invalid_file, "the adapter has '{}' without its other factor", change.a + change.b);
     }
-    const Shape weight = change.source->type(change.key).shape;
+    const Shape weight = type(name).shape;
     const Shape a = adapter_->type(change.a).shape, b = adapter_->type(change.b).shape;
     const auto is_matrix = [](const Shape& shape) { return shape.size() >= 2 && element_count(shape) > 0; };
     const auto columns = [](const Shape& shape) { return element_count(shape) / shape[0]; };
+    const auto rows_fit = [&](std::int64_t rows) {
+      return rows == weight[0] || (is_token_table(plain_name(name)) && differ_by_padding(rows, weight[0]));
+    };
     const bool fits = is_matrix(weight) && is_matrix(a) && is_matrix(b) && columns(b) == a[0] &&
-                      weight[0] == (change.transposed ? columns(a) : b[0]) &&
+                      rows_fit(change.transposed ? columns(a) : b[0]) &&
                       columns(weight) == (change.transposed ? b[0] : columns(a));
     if (!fits) {
       fail(ErrorKind::invalid_file,
            "the adapter's factors {} and {} do not fit tensor '{}' {}: is it for another model?", to_string(b),
            to_string(a), name, to_string(weight));
     }
-    const auto rank = static_cast<double>(a[0]);
-    const double divisor = config["use_rslora"].flag(false) ? std::sqrt(rank) : rank;
-    change.scale = static_cast<float>(alpha_of(config, change.module) / divisor);
+    change.scale = config.scale(change.module, a[0]);
   }
 
   /// Tables that are not stored fall back on the shared one, which must then keep its old contents for them.
@@ -193,6 +189,18 @@ class MergedWeights final : public WeightSource {
     } else if (!names_.contains(shared_table_name) && names_.contains(names_.token_table())) {
       change_of(shared_table_name, {});
     }
+  }
+
+  /// An adapter's head may have more or fewer tokens than the checkpoint has biases for.
+  void fit_logit_bias() {
+    const std::string bias = names_.stored(logit_bias_name);
+    if (!base_->contains(bias) || changes_.contains(bias)) return;
+    const WeightNames merged(*this);
+    const std::int64_t tokens = merged.rows(merged.own_or_token_table(head_name));
+    if (base_->type(bias).elements() == tokens) return;
+    std::vector<float> values = base_->read(bias).to_vector<float>();
+    values.resize(tokens);
+    change_of(logit_bias_name, {}).start = Tensor({1, tokens}, values);
   }
 
   std::shared_ptr<const WeightSource> base_, adapter_;

@@ -6,17 +6,34 @@
 #include <thread>
 
 #include "core/check.h"
+#include "io/file.h"
 #include "models/florence2/answers.h"
 #include "models/florence2/engine.h"
 #include "models/florence2/tasks.h"
 
 namespace pumice::florence2 {
 
+namespace {
+
+bool has_tokenizer(const std::string& folder) {
+  return io::is_file(folder + "/tokenizer.json") || io::is_file(folder + "/vocab.json");
+}
+
+/// An adapter that adds tokens is saved with its tokenizer.
+const std::string& tokenizer_folder(const std::string& folder, const ModelOptions& options) {
+  return !options.lora.empty() && has_tokenizer(options.lora) ? options.lora : folder;
+}
+
+}  // namespace
+
 struct detail::ModelData {
   // Parsing the tokenizer takes as long as compiling a graph, so the two overlap.
   ModelData(Config config, const std::string& folder, const Device& device, const ModelOptions& options)
-      : vocabulary(std::async(std::launch::async, [folder] { return Vocabulary(folder); })),
-        engine(std::move(config), open_weights(folder, options.lora), device, options) {}
+      : vocabulary(
+            std::async(std::launch::async, [from = tokenizer_folder(folder, options)] { return Vocabulary(from); })),
+        engine(std::move(config), open_weights(folder, options.lora), device, options) {
+    if (!has_tokenizer(tokenizer_folder(folder, options))) vocabulary.get();  // Throws now, not at the first request.
+  }
 
   std::shared_future<Vocabulary> vocabulary;
   Engine engine;

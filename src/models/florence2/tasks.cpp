@@ -88,6 +88,10 @@ std::optional<Task> find_task(std::string_view name) {
 
 std::string prompt_of(const Request& request, Size size) {
   const TaskFacts& facts = facts_of(request.task);
+  const TaskInput taken = request.prompt ? TaskInput::none : facts.input;
+  const std::string taker = request.prompt ? "a free-form prompt" : fmt::format("the task {}", facts.name);
+  PUMICE_CHECK(request.text.empty() || taken == TaskInput::text, "{} takes no separate text", taker);
+  PUMICE_CHECK(!request.region || taken == TaskInput::region, "{} takes no separate region", taker);
   if (request.prompt) return *request.prompt;
   std::string input;
   if (facts.input == TaskInput::text) {

@@ -12,6 +12,7 @@ inline constexpr const char* shared_table_name = "language_model.shared.weight";
 inline constexpr const char* encoder_table_name = "language_model.encoder.embed_tokens.weight";
 inline constexpr const char* decoder_table_name = "language_model.decoder.embed_tokens.weight";
 inline constexpr const char* head_name = "lm_head.weight";
+inline constexpr const char* logit_bias_name = "final_logits_bias";
 inline constexpr const char* projection_name = "multi_modal_projector.image_projection.weight";
 
 /// Our name for a tensor of a checkpoint in either layout.
