@@ -3,6 +3,7 @@ if(NOT PUMICE_FLORENCE2)
 endif()
 
 find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Freetype)
 
 add_executable(pumice-florence2
@@ -16,11 +17,13 @@ add_executable(pumice-florence2
   journal.cpp
   main.cpp
   options.cpp
+  picture_file.cpp
   pipeline.cpp
   progress.cpp
   workers.cpp)
 target_include_directories(pumice-florence2 PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(pumice-florence2 PRIVATE pumice::florence2 pumice_cli nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(pumice-florence2 PRIVATE
+  pumice::florence2 pumice_cli nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB)
 # Without FreeType, labels are drawn in a built-in ASCII font.
 target_compile_definitions(pumice-florence2 PRIVATE PUMICE_FREETYPE=$<BOOL:${FREETYPE_FOUND}>)
 if(FREETYPE_FOUND)

@@ -5,9 +5,11 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
+#include "florence2/picture_file.h"
 #include "io/file.h"
 #include "io/image/signature.h"
 
@@ -63,6 +65,12 @@ class InputLister {
     return !options_.draw_folder.empty() && fs::equivalent(folder, options_.draw_folder, ignored);
   }
 
+  /// Whether an earlier run drew it into the folder that this one draws into.
+  bool is_drawn(const fs::path& path) {
+    return !options_.draw_folder.empty() && place_of(path).starts_with(place_of(options_.draw_folder + "/")) &&
+           read_picture_mark(path);
+  }
+
   /// One spelling for each place in a folder, whether or not a file is there.
   std::string place_of(const fs::path& path) {
     const auto [folder, is_new] = real_folders_.try_emplace(path.parent_path());
@@ -80,7 +88,7 @@ class InputLister {
       std::error_code ignored;
       const bool is_subfolder = entry->is_directory(ignored);
       if (name.starts_with('.')) continue;
-      if (is_subfolder ? options_.recursive && !is_draw_folder(entry->path()) : looks_like_image(*entry)) {
+      if (is_subfolder ? options_.recursive : looks_like_image(*entry) && !is_drawn(entry->path())) {
         names.emplace_back(std::move(name), is_subfolder);
       }
     }
@@ -99,22 +107,29 @@ class InputLister {
   }
 
   void name_sidecars() {
-    std::map<std::string, std::string> owners;
+    std::map<std::string, Input*> owners;
     for (Input& input : inputs_) {
       if (!input.error.empty() || !io::is_file(input.path)) continue;
       const std::string sidecar = fs::path(input.path).replace_extension(".txt");
-      const std::string& owner = owners.try_emplace(place_of(sidecar), input.path).first->second;
       if (sidecar == input.path) {
         input.error = fmt::format("{}: its sidecar would replace it; rename it", input.path);
-      } else if (place_of(owner) != place_of(input.path)) {
-        input.error = fmt::format("{}: its sidecar {} belongs to {}; rename one of them", input.path, sidecar, owner);
-      } else {
+        continue;
+      }
+      Input*& owner = owners.try_emplace(place_of(sidecar), &input).first->second;
+      // A file that will fail to load, such as the HEIC beside its JPEG, needs no sidecar.
+      if (place_of(owner->path) == place_of(input.path)) {
         input.sidecar = sidecar;
+      } else if (!io::has_image_signature(owner->path)) {
+        std::exchange(owner, &input)->sidecar.clear();
+        input.sidecar = sidecar;
+      } else if (io::has_image_signature(input.path)) {
+        input.error =
+            fmt::format("{}: its sidecar {} belongs to {}; rename one of them", input.path, sidecar, owner->path);
       }
     }
   }
 
-  /// photo.png; or photo-2.png and so on when that is an input or another image's picture.
+  /// photo.png; or photo-2.png and so on when that is an input, another image's picture or any other file.
   void name_pictures() {
     std::set<std::string> taken;
     for (const Input& input : inputs_) {
@@ -122,12 +137,22 @@ class InputLister {
       taken.insert({place_of(input.path), fs::canonical(input.path, ignored)});
     }
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      if (!inputs_[i].error.empty()) continue;
+      Input& input = inputs_[i];
+      if (!input.error.empty()) continue;
       const std::string stem = (fs::path(options_.draw_folder) / relative_paths_[i]).replace_extension();
-      std::string& picture = inputs_[i].picture = stem + ".png";
-      for (int copy = 2; !taken.insert(place_of(picture)).second; ++copy)
-        picture = fmt::format("{}-{}.png", stem, copy);
+      input.picture = stem + ".png";
+      const fs::path folder = fs::path(place_of(input.picture)).parent_path();
+      input.picture_mark = picture_mark(fs::path(place_of(input.path)).lexically_relative(folder));
+      for (int copy = 2; holds_other_file(input) || !taken.insert(place_of(input.picture)).second; ++copy) {
+        input.picture = fmt::format("{}-{}.png", stem, copy);
+      }
     }
+  }
+
+  static bool holds_other_file(const Input& input) {
+    std::error_code ignored;
+    return fs::exists(fs::symlink_status(input.picture, ignored)) &&
+           read_picture_mark(input.picture) != input.picture_mark;
   }
 
   const Options& options_;

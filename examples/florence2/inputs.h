@@ -12,7 +12,8 @@ struct Input {
   std::string path;
   std::string sidecar = {};  ///< Empty when none is to be written.
   std::string picture = {};  ///< Likewise.
-  std::string error = {};    ///< Why it cannot be done, if that is known already.
+  std::string picture_mark = {};
+  std::string error = {};  ///< Why it cannot be done, if that is known already.
 };
 
 /// This shard's images: the arguments in order, and each folder's images sorted by name.

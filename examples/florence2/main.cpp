@@ -50,6 +50,8 @@ class Reporter {
       bar_.clear();
       note(fmt::format("{}: {}", program, printable(job.error)));
       ++failed_;
+    } else if (!job.sidecar.empty()) {
+      note_cut_answers(job);
     }
     if (const std::string text = printed_text(job); !text.empty()) {
       bar_.clear();
@@ -63,6 +65,16 @@ class Reporter {
   std::size_t failed() const { return failed_; }
 
  private:
+  /// A sidecar holds the text alone, so it cannot say so itself.
+  void note_cut_answers(const Job& job) {
+    for (const Answer& answer : job.answers) {
+      if (!answer.result.truncated) continue;
+      bar_.clear();
+      note(fmt::format("{}: {}: the {} was cut off at the token limit", program, printable(job.sidecar),
+                       answer.question->name));
+    }
+  }
+
   std::string printed_text(const Job& job) const {
     if (!options_.json) return job.failed() || options_.sidecar || journal_ != nullptr ? "" : readable_text(job);
     if (job.failed()) return json_error_line(job);

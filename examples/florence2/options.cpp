@@ -4,10 +4,12 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include <fmt/core.h>
 
 #include "core/text.h"
+#include "text/search.h"
 
 namespace pumice::cli {
 namespace {
@@ -48,9 +50,10 @@ std::array<Number, Count> parse_numbers(std::string_view text, char separator, c
   return numbers;
 }
 
-int parse_count(const std::string& text, int least) {
+int parse_count(const std::string& text, int least, int most = std::numeric_limits<int>::max()) {
   const int count = parse_numbers<int, 1>(text, ' ', "a whole number")[0];
   if (count < least) throw UsageError(fmt::format("expected at least {}", least));
+  if (count > most) throw UsageError(fmt::format("expected at most {}", most));
   return count;
 }
 
@@ -91,7 +94,7 @@ void add_task_flags(CommandLine& line, TaskFlags& flags, Options& options) {
   const auto take_text = [&](Value text) { flags.text = text; };
   const auto take_region = [&](Value text) { flags.region = parse_region(text); };
   const auto take_prompt = [&](Value text) { flags.common.prompt = text; };
-  const auto take_beams = [&](Value text) { flags.common.beams = parse_count(text, 1); };
+  const auto take_beams = [&](Value text) { flags.common.beams = parse_count(text, 1, text::max_beams); };
   const auto take_limit = [&](Value text) { flags.common.max_tokens = parse_count(text, 1); };
   const auto take_ban = [&](Value text) { flags.common.no_repeat = parse_count(text, 0); };
   line.section("Task");

@@ -6,9 +6,11 @@
 #include <span>
 #include <utility>
 
+#include "core/check.h"
 #include "core/thread_pool.h"
 #include "florence2/draw.h"
 #include "florence2/format.h"
+#include "florence2/picture_file.h"
 #include "florence2/workers.h"
 #include "io/file.h"
 
@@ -25,6 +27,13 @@ void attempt(Job& job, const Step& step) {
     if (!job.error.starts_with(job.path + ": ")) job.error = job.path + ": " + job.error;
   }
 }
+
+/// One image's part in a question.
+struct Asked {
+  Job* job;
+  Answer* answer;
+  florence2::EncodedImage image;
+};
 
 class Pipeline {
  public:
@@ -64,6 +73,7 @@ class Pipeline {
 
   void load(Job& job) const {
     const Image image = load_image(job.path, options_.image_options);
+    PUMICE_CHECK(!options_.sidecar || io::is_file(job.path), "only a regular file can have a sidecar");
     job.prepared = model_.prepare(image);
     if (!job.picture.empty() && !io::is_file(job.path)) job.original = image;
   }
@@ -95,29 +105,40 @@ class Pipeline {
     if (jobs.empty()) return;
     const std::vector<florence2::EncodedImage> encoded = encode(jobs);
     for (const Question& question : options_.questions) {
-      std::vector<florence2::EncodedImage> images;
-      std::vector<Answer*> answers;
+      std::vector<Asked> asked;
       for (std::size_t i = 0; i < jobs.size(); ++i) {
         for (Answer& answer : jobs[i]->answers) {
-          if (answer.question != &question) continue;
-          images.push_back(encoded[i]);
-          answers.push_back(&answer);
+          if (answer.question == &question && !jobs[i]->failed()) asked.push_back({jobs[i], &answer, encoded[i]});
         }
       }
-      if (!images.empty()) ask(question.request, images, answers);
+      if (!asked.empty()) ask_or_blame(question.request, asked);
     }
   }
 
-  void ask(const florence2::Request& request, const std::vector<florence2::EncodedImage>& images,
-           const std::vector<Answer*>& answers) const {
-    if (options_.candidates.empty()) {
-      std::vector<florence2::Result> results = model_.run(images, request);
-      for (std::size_t i = 0; i < images.size(); ++i) answers[i]->result = std::move(results[i]);
+  /// One image can overflow f16, which fails its whole batch. Halving the batch finds it.
+  void ask_or_blame(const florence2::Request& request, std::span<const Asked> asked) const {
+    try {
+      ask(request, asked);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::unsupported) throw;
+      if (asked.size() == 1) {
+        asked[0].job->error = fmt::format("{}: {}", asked[0].job->path, error.what());
+        return;
+      }
+      ask_or_blame(request, asked.first(asked.size() / 2));
+      ask_or_blame(request, asked.subspan(asked.size() / 2));
+    }
+  }
+
+  void ask(const florence2::Request& request, std::span<const Asked> asked) const {
+    if (!options_.candidates.empty()) {
+      for (const Asked& one : asked) one.answer->candidates = model_.score(one.image, request, options_.candidates);
       return;
     }
-    for (std::size_t i = 0; i < images.size(); ++i) {
-      answers[i]->candidates = model_.score(images[i], request, options_.candidates);
-    }
+    std::vector<florence2::EncodedImage> images;
+    for (const Asked& one : asked) images.push_back(one.image);
+    std::vector<florence2::Result> results = model_.run(images, request);
+    for (std::size_t i = 0; i < asked.size(); ++i) asked[i].answer->result = std::move(results[i]);
   }
 
   /// No future when there is nothing to write.
@@ -133,8 +154,7 @@ class Pipeline {
   void write_picture(Job& job) const {
     Image image = job.original.empty() ? load_image(job.path, options_.image_options) : job.original;
     if (font_) draw_answers(image, job.answers, *font_);
-    io::make_parent_folders(job.picture);
-    save_png(job.picture, image);
+    save_picture(job.picture, image, job.picture_mark);
   }
 
   const florence2::Model& model_;

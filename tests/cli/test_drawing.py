@@ -71,3 +71,20 @@ class Drawing(CliTest):
         for _ in range(2):
             self.assertEqual(len(self.json("--draw", "in/drawn", "--recursive", "in")), 2)
         self.assert_fails(1, "font", "--draw", "drawn", "--font", "a.png", "a.png")
+
+    def test_a_picture_replaces_only_its_own_earlier_one(self) -> None:
+        self.write("out/cat.png", b"mine")
+        names = [self.add("a/cat.jpg", "empty"), self.add("b/cat.jpg", "crowded")]
+        for name in names * 2:
+            self.florence2("--draw", "out", name)
+        self.assertEqual(sorted(os.listdir(self.folder / "out")), ["cat-2.png", "cat-3.png", "cat.png"])
+        self.assertEqual(self.read("out/cat.png"), "mine")
+        picture = (self.folder / "out/cat-3.png").read_bytes()
+        chunk = b"tEXtPumice source\0%08x" % zlib.crc32(b"../b/cat.jpg")
+        self.assertIn(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)), picture)
+
+    def test_images_in_the_folder_that_is_drawn_into_are_still_done(self) -> None:
+        names = [self.add(name, "empty") for name in ["in/sub/x.png", "in/x.png"]]
+        for _ in range(2):
+            self.assertEqual([line["image"] for line in self.json("--recursive", "--draw", "in/sub", "in")], names)
+        self.assertEqual((self.folder / names[0]).read_bytes(), (FIXTURES / "scenes/empty.png").read_bytes())

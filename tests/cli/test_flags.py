@@ -24,6 +24,7 @@ class Flags(CliTest):
             "counts from 0": "--shard 2/2",
             "WxH": "--size 64",
             "--beams '0'": "--beams 0",
+            "at most 64": "--beams 65",
             "--batch '2x'": "--batch 2x",
             "--max-tokens '-1'": "--max-tokens -1",
             "--device 'gpu'": "--device gpu",

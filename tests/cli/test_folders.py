@@ -1,11 +1,13 @@
 import contextlib
+import json
 import os
 import pty
 import shutil
 import signal
+import struct
 import subprocess
 
-from harness import COMMAND, CliTest, golden, records
+from harness import COMMAND, MINIATURE, CliTest, golden, records
 
 
 class Folders(CliTest):
@@ -52,6 +54,35 @@ class Folders(CliTest):
         self.assertIn("a.png: its sidecar a.txt belongs to a.jpg", err)
         self.assertIn("b.txt: its sidecar would replace it", err)
         self.assertEqual(self.read("a.txt"), golden("empty")["text"] + "\n")
+
+    def test_an_unreadable_twin_leaves_the_sidecar_to_its_copy(self) -> None:
+        for name in ["d/a.HEIC", "d/b.gif"]:
+            self.write(name, b"GIF89a")
+        for name in ["d/a.JPG", "d/b.bmp"]:
+            self.add(name, "empty")
+        self.assertIn("2 done, 2 failed", self.florence2("--sidecar", "d", status=1)[1])
+        self.assertEqual([self.read("d/a.txt"), self.read("d/b.txt")], [golden("empty")["text"] + "\n"] * 2)
+
+    def test_what_a_sidecar_cannot_hold_is_said(self) -> None:
+        err = self.florence2("--sidecar", "--max-tokens", "5", self.add("a.png"))[1]
+        self.assertIn("a.txt: the caption was cut off", err)
+        process = self.start("--sidecar", "/dev/stdin", stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.assertIn(b"only a regular file", process.communicate((self.folder / "a.png").read_bytes())[1])
+        self.assertEqual(process.returncode, 1)
+
+    def test_an_image_that_overflows_f16_fails_alone(self) -> None:
+        # With this deviation, any pixel but a black one is infinite in f16.
+        shutil.copytree(MINIATURE, self.folder / "touchy")
+        settings = {"size": 192, "image_mean": [0] * 3, "image_std": [1e-9] * 3}
+        self.write("touchy/processor_config.json", json.dumps({"image_processor": settings}).encode())
+        black = b"BM" + struct.pack("<IIII4H", 30, 0, 26, 12, 1, 1, 1, 24) + bytes(4)
+        for name in "acd":
+            self.write(f"d/{name}.bmp", black)
+        self.add("d/b.png")
+        for flags in [["--max-tokens", "4"], ["--score", "A"]]:
+            lines = self.json("--model", "touchy", "--precision", "f16", "--batch", "3", *flags, "d", status=1)
+            self.assertEqual(["error" in line for line in lines], [False, True, False, False])
+            self.assertRegex(lines[1]["error"], "^d/b.png: .* need precision f32")
 
     def test_a_terminal_gets_a_progress_bar(self) -> None:
         self.add_photos(3)
