@@ -22,6 +22,8 @@ layout(push_constant) uniform Params {
   uint can_ignore;
 } p;
 
+const float TARGET_SUM_TOLERANCE = 1e-5;  // As in src/ops/cross_entropy.h.
+
 float top = LOWEST;
 float exponentials = 0, weighted = 0, weights = 0, raw_weights = 0;
 
@@ -62,6 +64,7 @@ void main() {
   raise_top(team_max(top, TEAM));
   const vec4 sums = team_sum(vec4(exponentials, weighted, raw_weights, 0), TEAM);
   if (row >= p.rows || lane != 0) return;
-  const float loss = log(sums.x) - sums.y + top * ((1 - sums.z) * p.kept);
+  const float missing = abs(1 - sums.z) < TARGET_SUM_TOLERANCE ? 0 : 1 - sums.z;
+  const float loss = log(sums.x) - sums.y + top * (missing * p.kept);
   store1(p.result, TYPE_F32, row, ignored ? 0 : uint(label) >= p.classes ? NOT_A_NUMBER : loss);
 }

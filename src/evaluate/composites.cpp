@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "evaluate/loops.h"
+#include "ops/cross_entropy.h"
 #include "ops/interpolation_taps.h"
 
 namespace pumice::loops {
@@ -21,7 +22,7 @@ double row_cross_entropy(const float* row, std::int64_t classes, double smoothin
     if (weight != 0) weighted += weight * (row[c] - peak);
     mass += target(c);
   }
-  return std::log(exponentials) - weighted + peak * (1 - mass) * (1 - smoothing);
+  return std::log(exponentials) - weighted + peak * ops::missing_target_mass(mass) * (1 - smoothing);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "ops/cross_entropy.h"
 #include "ops/rules.h"
 
 namespace pumice::ops {
@@ -65,7 +66,8 @@ Value dense_loss(const ShiftedLogits& logits, const Value& targets, double smoot
   const auto classes = static_cast<double>(targets.dim(1));
   const Value weights = smoothing > 0 ? targets * (1 - smoothing) + smoothing / classes : targets;
   const Value terms = select(equal(weights, 0), 0, weights * logits.values);
-  const Value missing = (1 - sum(targets, -1, true)) * (1 - smoothing);
+  const Value shortfall = 1 - sum(targets, -1, true);
+  const Value missing = select(less(abs(shortfall), target_sum_tolerance), 0, shortfall) * (1 - smoothing);
   return logits.log_total() - sum(terms, -1, true) + logits.peak * missing;
 }
 

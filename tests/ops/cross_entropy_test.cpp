@@ -48,6 +48,14 @@ TEST_P(CrossEntropy, ALargeOffset) {
   expect_values(dense({1e6 + 2, 1e6 - 1}, {1, 0}, {.label_smoothing = 0.1}), {0.19858735F}, {DType::f32});
 }
 
+TEST_P(CrossEntropy, TheRoundingOfSoftLabelsIsNotMagnified) {
+  for (const int classes : {10, 1000, 51289}) {
+    const auto count = static_cast<float>(classes);
+    expect_values(dense(std::vector<float>(classes, 1e8), std::vector<float>(classes, 1 / count)), {std::log(count)},
+                  {DType::f32});
+  }
+}
+
 TEST_P(CrossEntropy, AZeroTargetOnAMaskedLogitAddsNothing) {
   expect_at_every_width({-INFINITY, 0, 0}, {0, 0.5, 0.5}, ln2);
   expect_values(by_class({-INFINITY, 0, 0}, {2}), {ln2});

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "backends/cpu/steps.h"
+#include "ops/cross_entropy.h"
 
 namespace pumice::cpu {
 namespace {
@@ -98,7 +99,7 @@ class CrossEntropyStep final : public Step {
     }
     const double smoothing = kernel_.smoothing;
     double loss = std::log(exp_d);
-    if (smoothing != 1) loss += (1 - smoothing) * (largest * (1 - t) - t_d);
+    if (smoothing != 1) loss += (1 - smoothing) * (largest * ops::missing_target_mass(t) - t_d);
     if (smoothing != 0) loss -= smoothing * d / static_cast<double>(classes_);
     return static_cast<float>(loss);
   }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/half.h"
+#include "ops/cross_entropy.h"
 
 // The bit after HWY_NEON's is NEON without AES, in the versions of Highway that tell them apart.
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | (HWY_NEON << 1) | HWY_EMU128 | HWY_SCALAR))

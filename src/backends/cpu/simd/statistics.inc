@@ -118,13 +118,21 @@ EntropyTerms entropy_terms(const float* logits, const float* targets, Index size
       size, lowest, [](Vec a, Vec b) PUMICE_LAMBDA { return hn::Max(a, b); },
       [=](Index i, auto count) PUMICE_LAMBDA { return load(logits + i, count); }));
   EntropySums sums = no_entropy();
-  for_each_vector(size, [&](Index i, auto count) PUMICE_LAMBDA {
-    // The logits that come next arrive while these are worked on.
-    hwy::Prefetch(logits + size + i);
-    const Vec d = keep(hn::Sub(load(logits + i, count), splat(largest)), count, 0);
-    add_entropy(sums, d, keep(exp_of_negative(d), count, 0), targets ? load(targets + i, count) : splat(0));
-  });
-  return {largest, sum_of(sums.exp_d), sum_of(sums.t_d), sum_of(sums.t), sum_of(sums.d)};
+  // The targets' sum must stay within `target_sum_tolerance`, so it is taken in short runs.
+  constexpr Index run = 64 * lanes;
+  Vec t = hn::Zero(f32);
+  for (Index start = 0; start < size; start += run) {
+    for_each_vector(std::min(run, size - start), [&](Index offset, auto count) PUMICE_LAMBDA {
+      const Index i = start + offset;
+      // The logits that come next arrive while these are worked on.
+      hwy::Prefetch(logits + size + i);
+      const Vec d = keep(hn::Sub(load(logits + i, count), splat(largest)), count, 0);
+      add_entropy(sums, d, keep(exp_of_negative(d), count, 0), targets ? load(targets + i, count) : splat(0));
+    });
+    t = hn::Add(t, sums.t);
+    sums.t = hn::Zero(f32);
+  }
+  return {largest, sum_of(sums.exp_d), sum_of(sums.t_d), sum_of(t), sum_of(sums.d)};
 }
 
 void entropy_columns(const float* logits, const float* targets, Index pitch, Index classes, Index columns,
@@ -137,7 +145,9 @@ void entropy_columns(const float* logits, const float* targets, Index pitch, Ind
       add_entropy(sums, d, exp_of_negative(d), load(targets + r * pitch + c));
     }
     Vec loss = log(sums.exp_d);
-    const Vec targeted = hn::Sub(hn::Mul(largest, hn::Sub(splat(1), sums.t)), sums.t_d);
+    const Vec shortfall = hn::Sub(splat(1), sums.t);
+    const Vec missing = hn::IfThenZeroElse(hn::Lt(hn::Abs(shortfall), splat(ops::target_sum_tolerance)), shortfall);
+    const Vec targeted = hn::Sub(hn::Mul(largest, missing), sums.t_d);
     if (smoothing != 1) loss = hn::MulAdd(splat(1 - smoothing), targeted, loss);
     if (smoothing != 0) loss = hn::NegMulAdd(splat(smoothing / static_cast<float>(classes)), sums.d, loss);
     store(loss, out + c);
