@@ -62,10 +62,17 @@ bool is_safe_in_half(const Node& node, const std::vector<Value>& inputs) {
   }
 }
 
+/// Tensor cores gain nothing on these, and they make angles, such as positions times frequencies, that f16 would ruin.
+bool is_shallow_product_of_floats(const std::vector<Value>& inputs) {
+  constexpr std::int64_t deepest = 4;
+  return inputs[0].dim(-1) <= deepest && std::ranges::none_of(inputs, is_widened_half);
+}
+
 bool should_lower(const Node& node, const std::vector<Value>& inputs) {
   if (node.output().dtype() != DType::f32) return false;
   const ir::Op op = ir::op_of(node);
-  if (op == ir::Op::matmul || op == ir::Op::conv2d || op == ir::Op::attention) return true;
+  if (op == ir::Op::matmul) return !is_shallow_product_of_floats(inputs);
+  if (op == ir::Op::conv2d || op == ir::Op::attention) return true;
   const auto fits = [](const Value& input) { return is_widened_half(input) || is_constant_that_fits(input); };
   return is_safe_in_half(node, inputs) && std::ranges::any_of(inputs, is_widened_half) &&
          std::ranges::all_of(inputs, fits);

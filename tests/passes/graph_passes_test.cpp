@@ -20,7 +20,9 @@ class GraphPasses : public testing::Test {
   }
 
   /// `x` again, from a matmul.
-  Value product() { return matmul(x, graph.constant(Tensor({2, 2}, {1, 0, 0, 1}))); }
+  Value product() {
+    return matmul(pad(x, {0}, {6}), pad(graph.constant(Tensor({2, 2}, {1, 0, 0, 1})), {0, 0}, {6, 0}));
+  }
 
   static std::vector<Node> nodes_named(const Executable& executable, const std::string& op) {
     std::vector<Node> nodes = executable.graph().nodes();
@@ -87,6 +89,11 @@ TEST_F(GraphPasses, HalfPrecisionCoversMatrixWorkButNotSquaresOrSums) {
   EXPECT_EQ(nodes_named(executable, "relu").at(0).output().dtype(), DType::f16);
   EXPECT_EQ(executable.graph().outputs()[0].value.dtype(), DType::f32);
   EXPECT_EQ(run(executable), std::vector<float>{9e6});
+}
+
+TEST_F(GraphPasses, HalfPrecisionLeavesAnOuterProduct) {
+  const Value angles = matmul(transpose(x, 0, 1), graph.constant(Tensor({1, 1}, {4001})));
+  EXPECT_EQ(run(compiled(angles, {.precision = Precision::f16})), (std::vector<float>{0, 12003}));
 }
 
 TEST_F(GraphPasses, HalfPrecisionLeavesConstantsThatItCannotHold) {

@@ -121,6 +121,13 @@ TEST_F(PlanPasses, ProducersStoreStraightIntoAConcatenation) {
   EXPECT_EQ(kernels(concat({left, right}, 1)), "softmax 4x6\nlayer_norm 4x2\n");
 }
 
+TEST_F(PlanPasses, ADepthwiseConvolutionGetsItsInputChannelsLast) {
+  const Value wide = conv2d(input({1, 4, 5, 5}), weight({16, 4, 1, 1}));
+  const plan::Plan plan = planned(sum(conv2d(wide, weight({16, 1, 3, 3}), {.groups = 16})));
+  EXPECT_TRUE(std::holds_alternative<plan::Conv>(plan.kernels[0]));
+  EXPECT_EQ(std::get<plan::Conv>(plan.kernels[1]).x.stride(1), 1);
+}
+
 TEST_F(PlanPasses, AWindowPartitionIsStridesOfAttention) {
   const Value windows = reshape(transpose(reshape(input({6, 6, 8}), {2, 3, 2, 3, 8}), 1, 2), {4, 1, 9, 8});
   const Value grid = transpose(reshape(attention(windows, windows, windows), {2, 2, 3, 3, 8}), 1, 2);
