@@ -57,10 +57,7 @@ class ElementwiseTile {
         if (is_dense(inputs[step.input])) return inputs[step.input].start.as<float>();
         load_block(simd_, inputs[step.input], rows_, columns_, out, columns_);
         break;
-      case ir::Op::gather_elements:
-        gather(step, inputs[step.input],
-               [&](const Block& from, Index at, Index count) { load_block(simd_, from, 1, count, out + at, count); });
-        break;
+      case ir::Op::gather_elements: gather_floats(step, inputs[step.input], out); break;
       case ir::Op::constant: std::fill_n(out, count_, step.real); break;
       case ir::Op::cast: return cast_to_float(step, out);
       case ir::Op::select:
@@ -99,7 +96,7 @@ class ElementwiseTile {
           compare_floats(step.op, operand<float>(step, 0), operand<float>(step, 1), out, count_);
         } else {
           integer_op(step.op, integers(0), integers(step.operands[1] < 0 ? 0 : 1), out, count_);
-          wrap_integers(step.dtype, out, out, count_);
+          if (step.op != ir::Op::equal && step.op != ir::Op::less) wrap_integers(step.dtype, out, out, count_);
         }
     }
     return out;
@@ -115,6 +112,24 @@ class ElementwiseTile {
     return out;
   }
 
+  static Index clamped_index(const plan::Instruction& step, Index index) {
+    return std::clamp<Index>(index + (index < 0 ? step.limit : 0), 0, step.limit - 1);
+  }
+
+  void gather_floats(const plan::Instruction& step, const Block& from, float* out) const {
+    // Where the gathered axis is the innermost, there are no runs to copy.
+    if (from.column != 0 || from.start.dtype != DType::f32) {
+      return gather(step, from, [&](const Block& run, Index at, Index count) {
+        load_block(simd_, run, 1, count, out + at, count);
+      });
+    }
+    const auto* indices = operand<std::int64_t>(step, 0);
+    for (Index r = 0; r < rows_; ++r, indices += columns_, out += columns_) {
+      const float* row = from.at(r, 0).start.as<float>();
+      for (Index c = 0; c < columns_; ++c) out[c] = row[clamped_index(step, indices[c]) * step.stride];
+    }
+  }
+
   /// Calls `load(source, position in the tile, count)` for each run of equal indices, such as a row of a table.
   template <class Load>
   void gather(const plan::Instruction& step, const Block& from, Load load) const {
@@ -122,7 +137,7 @@ class ElementwiseTile {
     for (Index r = 0; r < rows_; ++r, indices += columns_) {
       for (Index c = 0, end = 0; c < columns_; c = end) {
         while (end < columns_ && indices[end] == indices[c]) ++end;
-        const Index index = std::clamp<Index>(indices[c] + (indices[c] < 0 ? step.limit : 0), 0, step.limit - 1);
+        const Index index = clamped_index(step, indices[c]);
         load(Block{from.at(r, c).start + index * step.stride, 0, from.column}, r * columns_ + c, end - c);
       }
     }

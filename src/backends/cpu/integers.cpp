@@ -10,7 +10,8 @@ template <class T>
 void select_between(const std::int64_t* condition, const T* x, const T* y, T* out, Index count) {
   for (Index i = 0; i < count; ++i) {
     const T if_true = x[i], if_false = y[i];
-    out[i] = condition[i] != 0 ? if_true : if_false;
+    // A bool fits 32 bits, which unlike 64 every instruction set can compare in vectors.
+    out[i] = static_cast<std::int32_t>(condition[i]) != 0 ? if_true : if_false;
   }
 }
 
