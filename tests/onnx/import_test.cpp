@@ -29,7 +29,7 @@ TEST(OnnxDimensions, MistakesAreNamed) {
     return is_refused(two_batches(), ErrorKind::invalid_argument, part, options);
   };
   const Tensor three_rows(DType::f32, {3, 2});
-  EXPECT_TRUE(refused("dimension 'batch' is not bound", {}));
+  EXPECT_TRUE(refused("not bound: 'batch'. Give their sizes, or tensors for the inputs 'a' [batch, 2], 'b'", {}));
   EXPECT_TRUE(refused("no input has a dimension named 'bach'", {.dimensions = {{"bach", 1}}}));
   EXPECT_TRUE(refused("is 3 in input 'a', but 4 elsewhere", {{{"batch", 4}}, {{"a", three_rows}}}));
   EXPECT_TRUE(refused("no input 'c'; its inputs are 'a', 'b'", {.examples = {{"c", three_rows}}}));
@@ -102,6 +102,29 @@ TEST(OnnxIdioms, LookalikesAreLeftAlone) {
                      node("Div", {"d", "s"}, {"n"}) + node("Mul", {"n", "gain"}, {"g"}) +
                      node("Add", {"g", "bias"}, {"y"}) + output("y");
   EXPECT_EQ(run(parse(norm, 13)), (Floats{-3, -3, 3, 3}));
+}
+
+TEST(OnnxIdioms, AttentionIsWholeOnlyWithItsSoftmaxOverTheKeys) {
+  const auto matrix = [](const std::string& name, const Floats& values) {
+    return initializer(name, f32, {2, 2}, raw_data(bytes_of(values)));
+  };
+  const auto attend = [&](int axis) {
+    // The scores are [[0, 0], [-200, 0]].
+    return parse(matrix("q", {0, 0, -400, 0}) + matrix("k", {1, 0, 0, 1}) + matrix("v", {2, 4, 6, 8}) +
+                 floats("two", {2}) + node("MatMul", {"q", "k"}, {"s"}) + node("Div", {"s", "two"}, {"t"}) +
+                 node("Softmax", {"t"}, {"p"}, integer_attribute("axis", axis)) + node("MatMul", {"p", "v"}, {"y"}) +
+                 output("y"));
+  };
+  EXPECT_EQ(std::ranges::count(op_names(attend(1).graph()), "attention"), 1);
+  EXPECT_EQ(run(attend(1)), (Floats{4, 6, 6, 8}));
+  EXPECT_EQ(run(attend(0)), (Floats{5, 8, 3, 4}));
+}
+
+TEST(OnnxFolding, ALargeBroadcastOfIndicesIsNotExpanded) {
+  const Bytes graph = input("x", f32, {"1024", "1024", "128"}) + integers("index", {3}) +
+                      integers("shape", {1024, 1024, 128}) + node("Expand", {"index", "shape"}, {"i"}) +
+                      node("GatherElements", {"x", "i"}, {"y"}) + output("y");
+  EXPECT_EQ(parse(graph).graph().outputs()[0].value.shape(), (Shape{1024, 1024, 128}));
 }
 
 TEST(OnnxWeights, AreParamsThatAnInputMayOverride) {

@@ -34,6 +34,11 @@ Bytes text_attribute(const std::string& name, const std::string& value) { return
 Bytes graph_attribute(const std::string& name, const Bytes& graph) { return attribute(name, 5, field(6, graph)); }
 Bytes domain(const std::string& name) { return field(7, name); }
 
+Bytes real_attribute(const std::string& name, float value) {
+  constexpr int four_byte_wire_type = 5;
+  return attribute(name, 1, varint(2 << 3 | four_byte_wire_type) + bytes_of(std::vector{value}));
+}
+
 Bytes integers_attribute(const std::string& name, const std::vector<std::int64_t>& values) {
   return attribute(name, 7, repeated(8, values));
 }

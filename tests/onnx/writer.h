@@ -17,6 +17,7 @@ enum ElementCode { f32 = 1, i32 = 6, i64 = 7, boolean = 9, f64 = 11, float8e4m3f
 // Parts of a node.
 Bytes integer_attribute(const std::string& name, std::int64_t value);
 Bytes integers_attribute(const std::string& name, const std::vector<std::int64_t>& values);
+Bytes real_attribute(const std::string& name, float value);
 Bytes text_attribute(const std::string& name, const std::string& value);
 Bytes graph_attribute(const std::string& name, const Bytes& graph);
 Bytes domain(const std::string& name);

@@ -31,6 +31,8 @@ Values Call::all_inputs() {
 
 Tensor Call::fold(const Value& value) const { return importer_.folder().fold(value); }
 
+bool Call::is_constant(int index) { return importer_.folder().is_constant(input(index)); }
+
 std::optional<Tensor> Call::known_if_constant(int index) { return importer_.folder().try_fold(input(index)); }
 
 Integers Call::known_integers(int index) {

@@ -41,6 +41,8 @@ class Call {
   Integers known_integers(int index);
   /// The same for an operand of one element.
   double known_number(int index);
+  /// Whether an operand depends on no graph input. This computes nothing.
+  bool is_constant(int index);
   /// The contents of an operand, if they depend on no graph input.
   std::optional<Tensor> known_if_constant(int index);
   /// A list that older opsets give as an attribute and newer ones as an operand.

@@ -41,8 +41,10 @@ Tensor Folder::fold(const Value& value) {
   return known_.at(value.id());
 }
 
+bool Folder::is_constant(const Value& value) const { return std::ranges::none_of(pending_nodes(value), is_input_node); }
+
 std::optional<Tensor> Folder::try_fold(const Value& value) {
-  if (std::ranges::any_of(pending_nodes(value), is_input_node)) return std::nullopt;
+  if (!is_constant(value)) return std::nullopt;
   return fold(value);
 }
 

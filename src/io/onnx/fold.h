@@ -16,6 +16,7 @@ class Folder {
 
   /// The contents of `value`. The examples that it takes become constants; an input without one is an error.
   Tensor fold(const Value& value);
+  bool is_constant(const Value& value) const;
   /// The contents of `value`, unless they depend on an input.
   std::optional<Tensor> try_fold(const Value& value);
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "ir/ir.h"
+
 namespace pumice::onnx {
 
 /// An ONNX op over other patterns, a number, or any value. With a slot, the value must be the same wherever that is.
@@ -20,8 +22,9 @@ namespace {
 using Pattern = Idioms::Pattern;
 
 enum Slot { input_slot, mean_slot, variance_slot, epsilon_slot, gain_slot, bias_slot };
+enum AttentionSlot { query_slot, key_slot, value_slot, weights_slot, scores_slot, factor_slot };
 
-Pattern any_value(Slot slot) { return {.slot = slot}; }
+Pattern any_value(int slot) { return {.slot = slot}; }
 Pattern the_number(float number) { return {.number = number}; }
 Pattern times(Pattern a, Pattern b) { return {"Mul", {std::move(a), std::move(b)}}; }
 
@@ -38,6 +41,13 @@ Pattern layer_norm_pattern() {
   const Pattern variance{"ReduceMean", {{"Pow", {deviation, the_number(2)}}}, variance_slot};
   const Pattern normalized{"Div", {deviation, {"Sqrt", {{"Add", {variance, any_value(epsilon_slot)}}}}}};
   return {"Add", {times(normalized, any_value(gain_slot)), any_value(bias_slot)}};
+}
+
+/// `scaling` is "Mul", "Div", or empty where the queries and keys were scaled beforehand.
+Pattern attention_pattern(std::string_view scaling) {
+  Pattern scores{"MatMul", {any_value(query_slot), any_value(key_slot)}, scores_slot};
+  if (!scaling.empty()) scores = {scaling, {scores, any_value(factor_slot)}};
+  return {"MatMul", {{"Softmax", {scores}, weights_slot}, any_value(value_slot)}};
 }
 
 }  // namespace
@@ -98,10 +108,37 @@ Value Idioms::as_layer_norm(const Value& result) {
   return layer_norm(x, found[gain_slot], found[bias_slot], {.epsilon = *epsilon});
 }
 
+Value Idioms::as_attention(const Value& result) {
+  for (const std::string_view scaling : {"", "Mul", "Div"}) {
+    Captures found;
+    if (!matches(attention_pattern(scaling), result, found)) continue;
+    const Value &q = found[query_slot], &keys = found[key_slot], &v = found[value_slot], &weights = found[weights_slot];
+    const auto is_like_q = [&](const Value& x) {
+      return x.rank() == q.rank() && std::equal(q.shape().begin(), q.shape().end() - 2, x.shape().begin());
+    };
+    // A softmax along any other axis ends in a view.
+    if (q.rank() < 2 || !is_like_q(keys) || !is_like_q(v) || ir::op_of(weights) != ir::Op::softmax ||
+        weights.shape() != found[scores_slot].shape() || q.type().elements() == 0) {
+      return {};
+    }
+    const std::optional<float> factor = scaling.empty() ? 1 : number_in(found[factor_slot]);
+    if (!factor || !std::isnormal(*factor) || *factor < 0) return {};
+    const auto heads = [](const Value& x) {
+      return reshape(x, {-1, x.rank() > 2 ? x.dim(-3) : 1, x.dim(-2), x.dim(-1)});
+    };
+    const double scale = scaling == "Div" ? 1.0 / *factor : *factor;
+    return reshape(attention(heads(q), transpose(heads(keys), 2, 3), heads(v), {.scale = scale}), result.shape());
+  }
+  return {};
+}
+
 Value Idioms::recognize(const std::string& op, Operands operands, const Value& result) {
   if (!is_float(result.dtype())) return result;
   origins_.emplace(result.id(), Origin{op, std::move(operands)});
-  const Value whole = op == "Mul" ? as_activation(result) : op == "Add" ? as_layer_norm(result) : Value();
+  Value whole;
+  if (op == "Mul") whole = as_activation(result);
+  if (op == "Add") whole = as_layer_norm(result);
+  if (op == "MatMul" && result.type().elements() > 0) whole = as_attention(result);
   return whole && whole.type() == result.type() ? whole : result;
 }
 

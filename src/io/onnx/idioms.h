@@ -6,8 +6,8 @@
 
 namespace pumice::onnx {
 
-/// Finds the ops that exporters spell out in small ones (GELU, SiLU, layer normalisation), for which the backends have
-/// faster kernels. The small ones stay in the graph for as long as something else reads them.
+/// Finds the ops that exporters spell out in small ones (GELU, SiLU, layer normalisation, attention), for which the
+/// backends have faster kernels. The small ones stay in the graph for as long as something else reads them.
 class Idioms {
  public:
   using Operands = std::array<Value, 2>;
@@ -30,6 +30,7 @@ class Idioms {
   std::optional<float> number_in(const Value& value);
   Value as_activation(const Value& result);
   Value as_layer_norm(const Value& result);
+  Value as_attention(const Value& result);
 
   Folder& folder_;
   std::unordered_map<int, Origin> origins_;

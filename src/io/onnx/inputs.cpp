@@ -88,15 +88,30 @@ TensorType type_from_given(const ValueSpec& input, const Tensor& given) {
   return {dtype, given.shape()};
 }
 
+void check_dimensions_are_bound(const std::vector<ValueSpec>& inputs, const DimensionSizes& sizes) {
+  std::set<std::string> unbound;
+  std::vector<std::string> users;
+  for (const ValueSpec& input : inputs) {
+    bool uses_one = false;
+    for (const DimensionSpec& dimension : input.shape.value_or(std::vector<DimensionSpec>())) {
+      if (dimension.size || dimension.name.empty() || sizes.contains(dimension.name)) continue;
+      unbound.insert("'" + dimension.name + "'");
+      uses_one = true;
+    }
+    if (uses_one) users.push_back(fmt::format("'{}' [{}]", input.name, join(*input.shape, describe_dimension)));
+  }
+  PUMICE_CHECK(unbound.empty(), "dimensions that are not bound: {}. Give their sizes, or tensors for the inputs {}",
+               join(unbound, std::identity()), join(users, std::identity()));
+}
+
 TensorType type_from_declaration(const ValueSpec& input, const DimensionSizes& sizes) {
   if (!input.shape || input.element_type == 0) {
     fail(ErrorKind::invalid_argument, "the model does not declare the type of '{}': give a tensor for it", input.name);
   }
   TensorType type{require_dtype(input.element_type, "input '" + input.name + "'"), {}};
   for (const DimensionSpec& dimension : *input.shape) {
-    PUMICE_CHECK(dimension.size || sizes.contains(dimension.name),
-                 "input '{}' has the shape [{}], and dimension '{}' is not bound: give its size or a tensor",
-                 input.name, join(*input.shape, describe_dimension), describe_dimension(dimension));
+    PUMICE_CHECK(dimension.size || !dimension.name.empty(), "input '{}' has the shape [{}]: give a tensor for it",
+                 input.name, join(*input.shape, describe_dimension));
     type.shape.push_back(dimension.size ? *dimension.size : sizes.at(dimension.name));
   }
   return type;
@@ -115,6 +130,7 @@ std::vector<BoundInput> bind_inputs(const GraphSpec& graph, const Cut& cut, cons
     if (!input.is_tensor) fail(ErrorKind::unsupported, "input '{}' is not a dense tensor", input.name);
     if (const Tensor* given = given_tensor(options, input.name)) take_dimension_sizes(input, given->shape(), sizes);
   }
+  check_dimensions_are_bound(inputs, sizes);
   std::vector<BoundInput> bound;
   for (const ValueSpec& input : inputs) {
     const Tensor* given = given_tensor(options, input.name);

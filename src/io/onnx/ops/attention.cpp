@@ -78,10 +78,14 @@ Values convert_attention(Call& call) {
   }
   const Value scores = matmul(q, transpose(k, 2, 3)) * scale;
   const Value masked = masked_scores(call, scores);
-  const Value capped = softcap > 0 ? tanh(masked / softcap) * softcap : masked;
+  const Value capped =
+      softcap > 0 ? select(equal(masked, -infinity), masked, tanh(masked / softcap) * softcap) : masked;
+  // A query that sees no key, as left padding does, would give a NaN that the next layer spreads to every token.
+  const Value sees_nothing = equal(max(capped, -1, true), -infinity);
   const Value weights = softmax(capped);
-  return {merge_heads_like(query, matmul(weights, v)), present_key, present_value,
-          Values{scores, masked, capped, weights}[stage]};
+  const Value mixed = select(sees_nothing, 0, matmul(weights, v));
+  return {merge_heads_like(query, mixed), present_key, present_value,
+          Values{scores, masked, capped, select(sees_nothing, 0, weights)}[stage]};
 }
 
 Values convert_rotary_embedding(Call& call) {

@@ -5,8 +5,10 @@
 namespace pumice::onnx {
 namespace {
 
-/// A run clamps indices, so those that are known now are checked now.
+/// A run clamps indices, so those that are known now are checked now. Many are a broadcast, too costly to expand.
 Value checked_indices(Call& call, std::int64_t length) {
+  constexpr std::int64_t most_checked = 1 << 16;
+  if (call.input(1).type().elements() > most_checked) return call.input(1);
   if (const std::optional<Tensor> indices = call.known_if_constant(1)) {
     for (const std::int64_t index : indices->to_vector<std::int64_t>()) {
       PUMICE_CHECK(index >= -length && index < length, "index {} is out of range for an axis of {}", index, length);

@@ -31,7 +31,8 @@ Values convert_slice(Call& call) {
     // Exporters write the extremes of int64 for "to the end".
     const std::int64_t beyond = x.dim(axes[i]) + 1;
     const auto near = [beyond](std::int64_t bound) { return std::clamp(bound, -beyond, beyond); };
-    x = slice(x, axes[i], near(starts[i]), near(ends[i]), near(steps[i]));
+    // Unlike Python, ONNX moves a start before the first entry onto it, even when it steps backwards.
+    x = slice(x, axes[i], std::max(near(starts[i]), 1 - beyond), near(ends[i]), near(steps[i]));
   }
   return {x};
 }
