@@ -82,6 +82,10 @@ TEST(CpuConv, OverCells) {
   g.output(conv2d(channels_last(g, {2, 9, 11, 60}), g.weight({64, 60, 3, 3}), g.weight({64}), {2, 1}));
   g.output(relu(conv2d(channels_last(g, {1, 20, 20, 3}), g.weight({64, 3, 7, 7}), {4, 3})));
   g.output(conv2d(channels_last(g, {1, 7, 6, 10}), g.weight({128, 5, 2, 3}), {1, {0, 4, 3, 1}, {2, 3}, 2}));
+  // Pointwise: read in place, and then with cells that are not evenly spaced.
+  const Value deep = channels_last(g, {2, 3, 5, 1100});
+  g.output(conv2d(deep, g.weight({128, 550, 1, 1}), {.groups = 2}));
+  for (const int axis : {2, 3}) g.output(conv2d(crop(deep, axis, 1, 2), g.weight({64, 1100, 1, 1})));
   g.output(conv2d(g.input({1, 8, 3, 3}), g.weight({64, 8, 3, 3}), {.padding = 1}) + g.input({1, 64, 3, 3}));
   expect_right_on_every_target(g);
 }

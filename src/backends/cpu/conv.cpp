@@ -11,9 +11,20 @@ class CellConvStep final : public Gemm {
   CellConvStep(const plan::Conv& kernel, const ConvShape& shape, const Setup& setup)
       : Gemm(shape.images * shape.out_height * shape.out_width, kernel.w, shape.filters(), kernel.epilogue, setup),
         kernel_(kernel),
-        shape_(shape) {}
+        shape_(shape),
+        reads_in_place_(is_pointwise_over_rows(kernel, shape)) {}
 
  private:
+  /// Whether the input is already the product's matrix.
+  static bool is_pointwise_over_rows(const plan::Conv& kernel, const ConvShape& shape) {
+    const plan::View& x = kernel.x;
+    const bool keeps_cells = shape.depth() == shape.inputs && shape.out_height == shape.height &&
+                             shape.out_width == shape.width && kernel.stride == decltype(kernel.stride){1, 1};
+    const bool cells_are_even = shape.width > 1 && (shape.height == 1 || x.stride(2) == shape.width * x.stride(3)) &&
+                                (shape.images == 1 || x.stride(0) == shape.height * shape.width * x.stride(3));
+    return keeps_cells && cells_are_even && x.dtype == DType::f32 && x.is_unit(1);
+  }
+
   struct Cell {
     Index image, y, x;
   };
@@ -26,6 +37,7 @@ class CellConvStep final : public Gemm {
   Strip read(const Context& context, const Region& region, float* stage) const override {
     const plan::View& x = kernel_.x;
     const Pointer group = context.at(x) + region.batch * shape_.inputs * x.stride(1);
+    if (reads_in_place_) return {(group + (region.row * x.stride(3) + region.column)).as<float>(), x.stride(3)};
     const Index line_depth = shape_.taps_wide * shape_.inputs;
     for (Index r = 0; r < region.rows; ++r) {
       const Cell cell = cell_of(region.row + r);
@@ -72,6 +84,7 @@ class CellConvStep final : public Gemm {
 
   const plan::Conv& kernel_;
   ConvShape shape_;
+  bool reads_in_place_;
 };
 
 }  // namespace
