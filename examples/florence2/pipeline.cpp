@@ -17,14 +17,18 @@
 namespace pumice::cli {
 namespace {
 
+void blame(Job& job, const std::exception& error) {
+  job.error = error.what();
+  if (!job.error.starts_with(job.path + ": ")) job.error = job.path + ": " + job.error;
+}
+
 /// Runs a step that can fail for one image without harming the others.
 template <class Step>
 void attempt(Job& job, const Step& step) {
   try {
     if (!job.failed()) step();
   } catch (const std::exception& error) {
-    job.error = error.what();
-    if (!job.error.starts_with(job.path + ": ")) job.error = job.path + ": " + job.error;
+    blame(job, error);
   }
 }
 
@@ -121,10 +125,7 @@ class Pipeline {
       ask(request, asked);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::unsupported) throw;
-      if (asked.size() == 1) {
-        asked[0].job->error = fmt::format("{}: {}", asked[0].job->path, error.what());
-        return;
-      }
+      if (asked.size() == 1) return blame(*asked[0].job, error);
       ask_or_blame(request, asked.first(asked.size() / 2));
       ask_or_blame(request, asked.subspan(asked.size() / 2));
     }

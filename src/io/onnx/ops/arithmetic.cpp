@@ -42,7 +42,7 @@ Value integer_power(const Value& base, const Value& exponent) {
 Values convert_pow(Call& call) {
   const Value base = call.input(0);
   const Value exponent = call.input(1);
-  if (exponent.type().elements() == 1 && exponent.rank() <= base.rank() && call.known_if_constant(1)) {
+  if (exponent.type().elements() == 1 && exponent.rank() <= base.rank() && call.is_constant(1)) {
     if (call.known_number(1) == 2) return {base * base};
     if (call.known_number(1) == 3) return {base * base * base};
   }

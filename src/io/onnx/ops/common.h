@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "io/onnx/converters.h"
+#include "ops/rules.h"
 
 namespace pumice::onnx {
 
@@ -20,7 +21,7 @@ Values binary(Call& call) {
   return {Op(call.input(0), call.input(1))};
 }
 
-constexpr bool is_index(DType dtype) { return dtype == DType::i32 || dtype == DType::i64; }
+using ops::is_index;
 
 /// An axis that may count from the end, checked and counted from the front.
 int from_front(std::int64_t axis, int rank);

@@ -21,7 +21,7 @@ Values convert_gather(Call& call) {
   const Value x = call.input(0);
   const int axis = call.axis(0, x.rank());
   const Value indices = checked_indices(call, x.dim(axis));
-  if (indices.rank() == 0 && is_index(indices.dtype()) && call.known_if_constant(1)) {
+  if (indices.rank() == 0 && is_index(indices.dtype()) && call.is_constant(1)) {
     // `x[i]`, which a view serves without a copy.
     const std::int64_t index = call.known_integers(1)[0];
     return {squeeze(crop(x, axis, index < 0 ? index + x.dim(axis) : index, 1), axis)};

@@ -79,7 +79,7 @@ Values convert_pad(Call& call) {
   const Value filler = call.optional_input(2);
   if (mode != PadMode::constant || !filler || filler.type().elements() == 0)
     return {pad(x, before, after, {.mode = mode})};
-  if (is_float(x.dtype()) && call.known_if_constant(2)) return {pad(x, before, after, {.value = call.known_number(2)})};
+  if (is_float(x.dtype()) && call.is_constant(2)) return {pad(x, before, after, {.value = call.known_number(2)})};
   const Value inside = pad(full(call.graph(), DType::boolean, x.shape(), 1), before, after);
   return {select(inside, pad(x, before, after), as_scalar(filler))};
 }
