@@ -60,18 +60,17 @@ View lower_conv(Lowering& lowering, const Node& node) {
     return std::array{attributes.integers(name)[0], attributes.integers(name)[1]};
   };
   View x = lowering[node.input(0)];
-  const Shape channels_last{0, 2, 3, 1};
-  // The depthwise kernels have vectors along the channels, and are so much faster that they repay a copy.
-  constexpr std::int64_t fewest_depthwise_channels = 16;
   const std::int64_t groups = attributes.integer("groups");
-  const bool is_depthwise =
-      groups >= fewest_depthwise_channels && x.size(1) == groups && node.output().dim(1) == groups;
-  if (is_depthwise && !x.is_unit(1)) {
-    x = lowering.relaid(x, x.dtype, channels_last);
+  const bool is_depthwise = x.size(1) == groups && node.output().dim(1) == groups;
+  const bool is_wanted = lowering.target().wants_channels_last(node);
+  // Kernels with vectors along the channels are so much faster that they repay a copy, given enough channels.
+  constexpr std::int64_t fewest_channels = 16;
+  if ((is_depthwise || is_wanted) && x.size(1) >= fewest_channels && !x.is_unit(1)) {
+    x = lowering.relaid(x, x.dtype, channels_last_order());
   } else if (std::ranges::any_of(x.axes, [](const plan::Axis& axis) { return axis.size() > 1; })) {
     x = lowering.relaid(x, x.dtype, plan::memory_order(x));
   }
-  const Shape order = x.stride(1) == 1 ? channels_last : Shape{};
+  const Shape order = is_wanted || x.stride(1) == 1 ? channels_last_order() : Shape{};
   View out = lowering.temporary(node.output().dtype(), node.output().shape(), order);
   const View w = lowering.contiguous(plan::transposed(lowering[node.input(1)], {2, 3, 1, 0}));
   lowering.emit(plan::Conv{x, w, out, pair("stride"), pair("padding"), pair("dilation"), groups});

@@ -66,7 +66,10 @@ View lower_pad(Lowering& lowering, const Node& node) {
                           : constant_step(Tensor(Shape{}, Shape{static_cast<std::int64_t>(value)}), x.dtype());
   const auto fill = [&](const View& region) { lowering.emit(plan::Elementwise{{}, {filler}, region}); };
 
-  View result = lowering.temporary(x.dtype(), node.output().shape());
+  // Only this order is kept: `conv_to_matmul` counts on its padding to carry out a transposition.
+  const bool is_channels_last = lowering[x] && plan::memory_order(lowering[x]) == channels_last_order();
+  View result =
+      lowering.temporary(x.dtype(), node.output().shape(), is_channels_last ? channels_last_order() : Shape{});
   if (!lowering[x]) {
     fill(result);
     return result;

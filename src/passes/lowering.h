@@ -24,6 +24,9 @@ class Lowering : public plan::Builder {
   std::vector<bool> is_updated_state_;
 };
 
+/// The memory order of an [N, C, H, W] tensor whose channels are adjacent.
+inline Shape channels_last_order() { return {0, 2, 3, 1}; }
+
 /// Each returns the views of the node's results.
 std::vector<plan::View> lower_movement(Lowering& lowering, const Node& node);
 std::vector<plan::View> lower_elementwise(Lowering& lowering, const Node& node);

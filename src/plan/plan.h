@@ -43,6 +43,8 @@ struct Plan {
 struct Target {
   /// Whether a conv2d node should become a matmul over unfolded channels-last windows instead of a `Conv`.
   std::function<bool(const Node&)> conv_as_matmul = [](const Node&) { return false; };
+  /// Whether a conv2d node's result should be channels-last even if its input is not.
+  std::function<bool(const Node&)> wants_channels_last = [](const Node&) { return false; };
   /// Asked about the forms that kernel.h marks as optional: a fused norm, and attention's layouts.
   std::function<bool(const Kernel&)> accepts = [](const Kernel&) { return false; };
   /// Rows that are copied for a matmul start on multiples of this many elements.

@@ -103,6 +103,16 @@ TEST(CpuConv, OverPlanes) {
   expect_right_on_every_target(g);
 }
 
+TEST(CpuConv, FromPlanesToCells) {
+  NoiseGraph g;
+  const Value stem = relu(conv2d(g.input({2, 3, 10, 250}), g.weight({101, 3, 3, 3}), g.weight({101}), {2, 1}));
+  const Value pooled = max_pool2d(stem, 3, {.stride = 2, .padding = 1});
+  g.output(conv2d(pooled, g.weight({16, 101, 3, 3}), {.padding = 1}));
+  g.output(conv2d(g.input({1, 34, 5, 6}), g.weight({32, 17, 3, 3}), {.groups = 2}) + g.input({1, 32, 3, 4}));
+  g.output(conv_transpose2d(g.input({1, 16, 4, 5}), g.weight({16, 17, 4, 4}), g.weight({17}), {2, 1}));
+  expect_right_on_every_target(g);
+}
+
 TEST(CpuConv, DepthwiseWithResidualAndNorm) {
   NoiseGraph g;
   for (const Shape& shape : {Shape{2, 5, 7, 37}, Shape{1, 3, 300, 16}, Shape{1, 1, 1, 8}}) {

@@ -128,6 +128,16 @@ TEST_F(PlanPasses, ADepthwiseConvolutionGetsItsInputChannelsLast) {
   EXPECT_EQ(std::get<plan::Conv>(plan.kernels[1]).x.stride(1), 1);
 }
 
+TEST_F(PlanPasses, AWantedChannelsLastOrderLastsThroughAPaddedPool) {
+  target.wants_channels_last = [](const Node& conv) { return conv.input(0).dim(1) == 3; };
+  const Value pooled = max_pool2d(conv2d(input({1, 3, 8, 8}), weight({16, 3, 1, 1})), 3, {.stride = 2, .padding = 1});
+  std::vector<bool> reads_channels_last;
+  for (const plan::Kernel& kernel : planned(conv2d(pooled, weight({4, 16, 3, 3}))).kernels) {
+    if (const auto* conv = std::get_if<plan::Conv>(&kernel)) reads_channels_last.push_back(conv->x.stride(1) == 1);
+  }
+  EXPECT_EQ(reads_channels_last, (std::vector{false, true}));
+}
+
 TEST_F(PlanPasses, AWindowPartitionIsStridesOfAttention) {
   const Value windows = reshape(transpose(reshape(input({6, 6, 8}), {2, 3, 2, 3, 8}), 1, 2), {4, 1, 9, 8});
   const Value grid = transpose(reshape(attention(windows, windows, windows), {2, 2, 3, 3, 8}), 1, 2);

@@ -11,6 +11,13 @@ namespace {
 
 plan::Target host_target() {
   plan::Target target;
+  // A small image's rows are too short for vectors along them. A signal is short only in a few deep layers.
+  target.wants_channels_last = [](const Node& conv) {
+    constexpr Index fewest_filters = 16, long_row = 128;
+    const Value result = conv.output();
+    return result.dim(2) > 1 && result.dim(3) < long_row &&
+           result.dim(1) >= fewest_filters * conv.attributes().integer("groups");
+  };
   target.accepts = [](const plan::Kernel& kernel) {
     if (const auto* conv = std::get_if<plan::Conv>(&kernel)) return is_depthwise(*conv);
     return std::holds_alternative<plan::Attention>(kernel);
