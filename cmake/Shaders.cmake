@@ -57,6 +57,7 @@ pumice_mirror_enum(src/ops/decoding.h SearchRule "")
 file(CONFIGURE OUTPUT ${pumice_generated}/shaders/codes.glsl CONTENT "${glsl}")
 
 # pumice_add_shader(NAME [VARIANTS...]): shaders/NAME.comp and each NAME_VARIANT.comp, which share its parameters.
+# The variant `relay` is NAME.comp again, with RELAY defined.
 # Appends generated/shaders/NAME.h and NAME.cpp to `shader_sources`.
 function(pumice_add_shader name)
   file(GLOB includes ${PROJECT_SOURCE_DIR}/shaders/lib/*.glsl)
@@ -69,13 +70,17 @@ function(pumice_add_shader name)
   foreach(module IN LISTS modules)
     set(source ${PROJECT_SOURCE_DIR}/shaders/${module}.comp)
     set(environment vulkan1.2)
+    set(definitions "")
     if(module MATCHES "_nv$")
       set(environment vulkan1.3)
+    elseif(module MATCHES "_relay$")
+      set(source ${PROJECT_SOURCE_DIR}/shaders/${name}.comp)
+      set(definitions -DRELAY)
     endif()
     add_custom_command(OUTPUT ${out}/${module}.spv
-      COMMAND ${pumice_glslang} --quiet --target-env ${environment} -I${out} ${source} -o ${out}/${module}.spv
+      COMMAND ${pumice_glslang} --quiet --target-env ${environment} -I${out} ${definitions} ${source} -o ${out}/${module}.spv
       DEPENDS ${source} ${includes} ${out}/codes.glsl ${pumice_glslang}
-      COMMENT "Compiling ${module}.comp" VERBATIM)
+      COMMENT "Compiling the ${module} shader" VERBATIM)
     list(APPEND binaries ${out}/${module}.spv)
   endforeach()
   string(JOIN "," modules ${modules})

@@ -30,19 +30,29 @@ layout(push_constant) uniform Params {
   uint key_strides[3];
   uint result_strides[3];
   float scale;  // Times log2(e), for exp2.
+  RELAY_PARAMS
 } p;
+
+#include "lib/relay.glsl"
 
 const uint TEAMS = THREADS / TEAM;
 const uint SUBGROUPS = THREADS / SUBGROUP;
 shared vec4 partial_sums[SUBGROUPS][DEPTH / 4 + 1];  // The spare entry holds the total weight.
 
-vec8 q, sums = vec8(0);
+vec8 q, new_key, new_value, sums = vec8(0);
 float top = LOWEST, total = 0;
 uint column;
 bool has_columns;
 
 uint offset_of(uint strides[3], uint batch, uint head, uint position) {
   return batch * strides[0] + head * strides[1] + position * strides[2];
+}
+
+void load_query(uint offset) {
+  q = load8(p.q, TYPE, offset) * p.scale;
+  if (!CACHED) return;
+  new_key = load8(p.new_key, TYPE, offset);
+  new_value = load8(p.new_value, TYPE, offset);
 }
 
 float score_of(vec8 key) { return team_sum(has_columns ? dot8(q, key) : 0, TEAM); }
@@ -97,13 +107,6 @@ void main() {
   has_columns = thread_index() % TEAM * 8 < DEPTH;
   column = min(thread_index() % TEAM * 8, DEPTH - 8);
 
-  const uint q_offset = offset_of(p.q_strides, batch, head, query) + column;
-  const Packed8 packed_q = load_packed8(p.q, TYPE, q_offset);
-  vec8 new_key, new_value;
-  if (CACHED) {
-    new_key = load8(p.new_key, TYPE, q_offset);
-    new_value = load8(p.new_value, TYPE, q_offset);
-  }
   const int stated = HAS_LENGTHS ? load_int(p.lengths, batch) : int(p.capacity);
   const uint count = CACHED ? clamp(stated, 0, int(p.capacity) - 1) : clamp(stated, 1, int(p.capacity));
 
@@ -124,7 +127,10 @@ void main() {
       keys[i] = load_packed8(p.keys, TYPE, at);
       values[i] = load_packed8(p.values, TYPE, at);
     }
-    q = unpack8(packed_q, TYPE) * p.scale;
+    if (first == 0) {
+      await_turn();
+      load_query(offset_of(p.q_strides, batch, head, query) + column);
+    }
     float scores[KEYS];
     float largest = top;
     UNROLL for (uint i = 0; i < KEYS; ++i) {
@@ -153,4 +159,5 @@ void main() {
 
   merge_teams();
   store_result(offset_of(p.result_strides, batch, head, query));
+  pass_turn();
 }

@@ -34,9 +34,12 @@ layout(push_constant) uniform Params {
   Pointer b_scales;  // One a column, when b is i8.
   uint m, n, k;
   uint a_stride, b_stride, result_stride, residual_stride, normalized_stride;
-  uint row_groups, column_step;
+  uint column_step;
   float scale, alpha, epsilon;
+  RELAY_PARAMS
 } p;
+
+#include "lib/relay.glsl"
 
 uint lane;
 vec8 a[ROWS * STEPS];
@@ -45,12 +48,16 @@ vec8 a[ROWS * STEPS];
 bool has_step(uint s) { return s + 1 < STEPS || (s * TEAM + lane) * 8 < p.k; }
 uint k_of(uint s) { return s + 1 < STEPS ? (s * TEAM + lane) * 8 : min((s * TEAM + lane) * 8, p.k - 8); }
 
-void normalize_rows() {
-  vec8 gains[STEPS], biases[STEPS];
+vec8 gains[STEPS], biases[STEPS];
+
+void load_gains() {
   UNROLL for (uint s = 0; s < STEPS; ++s) {
     gains[s] = HAS_GAIN ? load8(p.norm_gain, TYPE_F32, k_of(s)) : vec8(vec4(1), vec4(1));
     biases[s] = HAS_GAIN ? load8(p.norm_bias, TYPE_F32, k_of(s)) : vec8(vec4(0), vec4(0));
   }
+}
+
+void normalize_rows() {
   vec4 sums = vec4(0);
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) sums[i / STEPS] += has_step(i % STEPS) ? sum8(a[i]) : 0;
   const vec4 means = team_sum(sums, TEAM) / p.k;
@@ -75,32 +82,41 @@ void load_weights(uint first_column) {
 // Each of a team's first lanes finishes one result.
 struct Result {
   bool exists;
-  uint index;
-  float scale, bias, residual;
+  uint index, residual_index;
+  float scale, bias;
 };
 
 Result load_result(uint first_row, uint first_column) {
   const uint row = first_row + lane / COLUMNS, column = first_column + lane % COLUMNS;
-  Result result = Result(lane < ROWS * COLUMNS && row < p.m && column < p.n, row * p.result_stride + column, p.scale, 0, 0);
+  Result result = Result(lane < ROWS * COLUMNS && row < p.m && column < p.n, row * p.result_stride + column,
+                         row * p.residual_stride + column, p.scale, 0);
   if (result.exists && !is_null(p.bias)) result.bias = load1(p.bias, TYPE_F32, column);
-  if (result.exists && !is_null(p.residual)) result.residual = load1(p.residual, RESIDUAL_TYPE, row * p.residual_stride + column);
   if (result.exists && B_TYPE == TYPE_I8) result.scale *= load1(p.b_scales, TYPE_F32, column);
   return result;
 }
 
+float load_residual(Result result) {
+  return result.exists && !is_null(p.residual) ? load1(p.residual, RESIDUAL_TYPE, result.residual_index) : 0;
+}
+
 void main() {
   lane = thread_index() % TEAM;
-  const uint block = p.row_groups == 1 ? group_index() : group_index() / p.row_groups;
-  const uint first_row = (group_index() - block * p.row_groups) * ROWS;
+  const uint row_groups = ceil_div(p.m, ROWS);
+  const uint block = row_groups == 1 ? group_index() : group_index() / row_groups;
+  const uint first_row = (group_index() - block * row_groups) * ROWS;
   const uint team_column = thread_index() / TEAM * COLUMNS;
   uint block_column = block * (THREADS / TEAM) * COLUMNS;
   const bool stores_normalized = NORMALIZES && block_column + team_column == 0 && !is_null(p.normalized);
 
+  load_weights(block_column + team_column);
+  Result result = load_result(first_row, block_column + team_column);
+  if (NORMALIZES) load_gains();
+  await_turn();
+
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
     a[i] = load8(p.a, A_TYPE, min(first_row + i / STEPS, p.m - 1) * p.a_stride + k_of(i % STEPS));
   }
-  load_weights(block_column + team_column);
-  Result result = load_result(first_row, block_column + team_column);
+  float residual = load_residual(result);
   if (NORMALIZES) normalize_rows();
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
     if (stores_normalized && first_row + i / STEPS < p.m && has_step(i % STEPS)) {
@@ -124,9 +140,11 @@ void main() {
       const vec4 totals = team_sum(sums[r], TEAM);
       UNROLL for (uint c = 0; c < COLUMNS; ++c) mine = lane == r * COLUMNS + c ? totals[c] : mine;
     }
-    const float y = activate(ACTIVATION, mine * result.scale + result.bias, p.alpha) + result.residual;
+    const float y = activate(ACTIVATION, mine * result.scale + result.bias, p.alpha) + residual;
     if (result.exists) store1(p.result, OUT_TYPE, result.index, y);
-    if (!goes_on) return;
+    if (!goes_on) break;
     result = load_result(first_row, block_column + team_column);
+    residual = load_residual(result);
   }
+  pass_turn();
 }

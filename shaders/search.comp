@@ -23,7 +23,10 @@ layout(push_constant) uniform Params {
   Pointer log;
   Pointer chunk_results;  // Pairs of words: the chunk's top logit and sum of exponentials, then its candidates.
   uint searches, vocabulary, capacity;
+  RELAY_PARAMS
 } p;
+
+#include "lib/relay.glsl"
 
 const uint PER_THREAD = 8;
 const uint CHUNK = THREADS * PER_THREAD;
@@ -101,6 +104,11 @@ void mark_bans(uint row, int position, uint first_token) {
 void rank_chunk(uint row, uint chunk) {
   const uint first_token = chunk * CHUNK;
   const int position = clamp(load_int(p.position, row), 0, int(p.capacity) - 1);
+  if (thread_index() < CHUNK / 32) banned[thread_index()] = 0;
+  barrier();
+  mark_bans(row, position, first_token);
+  await_turn();
+
   float logits[PER_THREAD];
   float top = LOWEST;
   UNROLL for (uint i = 0; i < PER_THREAD; ++i) {
@@ -108,10 +116,6 @@ void rank_chunk(uint row, uint chunk) {
     logits[i] = load1(p.logits, TYPE_F32, row * p.vocabulary + min(token, p.vocabulary - 1));
     if (token >= p.vocabulary) logits[i] = -INFINITY;
   }
-  if (thread_index() < CHUNK / 32) banned[thread_index()] = 0;
-  barrier();
-  mark_bans(row, position, first_token);
-
   UNROLL for (uint i = 0; i < PER_THREAD; ++i) top = max(top, logits[i]);
   top = team_max(top, THREADS);
   float total = 0;
@@ -202,6 +206,7 @@ void inherit(Pointer table, uint first_row, uint parents[BEAMS], uint columns) {
 }
 
 void advance_search(uint search) {
+  await_turn();
   const uint first_row = search * BEAMS;
   const int position = max(load_int(p.position, first_row), 0);
   rank_search(search, position);
@@ -236,4 +241,5 @@ void main() {
   UNROLL for (uint i = 0; i < SEARCH_RULE_COUNT; ++i) rules[i] = load_int(p.rules, i);
   if (PHASE == 0 && group_index() < p.searches * BEAMS * CHUNKS) rank_chunk(group_index() / CHUNKS, group_index() % CHUNKS);
   if (PHASE == 1 && group_index() < p.searches) advance_search(group_index());
+  pass_turn();
 }

@@ -51,6 +51,7 @@ void add_device_flags(CommandLine& command_line, DeviceFlags& flags) {
   command_line.option("--device", "ID", take_device, "auto (the default), cpu, vulkan, vulkan:N or reference");
   command_line.flag("--list-devices", flags.list_devices, "List the devices and their tiers");
   command_line.option("--tier", "NAME", take_tier, "Force a Vulkan matrix tier: auto, portable, khr or nv");
+  command_line.flag("--no-relay", flags.no_relay, "Never start a Vulkan kernel while the one it needs still runs");
   command_line.option("--precision", "NAME", take_precision, "auto (f16 on a GPU that has it), f32, f16 or int8");
   command_line.option("--threads", "N", flags.options.threads, 0, 4096, "CPU threads; the default is all allowed");
   command_line.optional_value("--profile", take_profile, "Time each kernel; --profile=FILE also writes a trace");
@@ -64,7 +65,9 @@ void print_devices() {
 }
 
 Device open_device(const DeviceFlags& flags) {
-  Device device = Device::open(flags.device, flags.options);
+  DeviceOptions options = flags.options;
+  options.relay = !flags.no_relay;
+  Device device = Device::open(flags.device, options);
   const DeviceInfo& info = device.info();
   const Precision precision = flags.precision == Precision::automatic ? info.precision : flags.precision;
   const std::string tier = info.tiers.empty() ? "" : ", tier " + to_string(info.tier);

@@ -13,6 +13,7 @@ struct DeviceFlags {
   std::string device = "auto";
   DeviceOptions options;
   Precision precision = Precision::automatic;
+  bool no_relay = false;
   bool list_devices = false;
   bool profile = false;
   std::string trace_path;

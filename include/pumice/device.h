@@ -41,6 +41,9 @@ struct DeviceOptions {
   std::string cache_folder = {};
   /// Runs under the Vulkan validation layers, synchronisation checks included. A finding is thrown as an error.
   bool validate = false;
+  /// Whether a small Vulkan kernel may start while the one before it runs, on drivers where that is safe.
+  /// The results have the same bits either way.
+  bool relay = true;
 };
 
 struct DeviceInfo {

@@ -8,6 +8,17 @@
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
+// See relay.glsl. Its barriers order only accesses that are not private.
+#ifdef RELAY
+#extension GL_KHR_memory_scope_semantics : require
+#pragma use_vulkan_memory_model
+#define SHARING nonprivate
+#define RELAY_PARAMS layout(offset = 120) Pointer baton;
+#else
+#define SHARING
+#define RELAY_PARAMS
+#endif
+
 #include "codes.glsl"  // Generated from the C++ enums.
 
 layout(constant_id = 0) const uint THREADS = 256;

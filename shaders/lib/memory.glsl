@@ -3,11 +3,11 @@
 // A device address. Two words, since 64-bit integers are optional.
 #define Pointer uvec2
 
-layout(buffer_reference, buffer_reference_align = 1) buffer Bytes { uint8_t v[]; };
-layout(buffer_reference, buffer_reference_align = 2) buffer Shorts { uint16_t v[]; };
-layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint v[]; };
-layout(buffer_reference, buffer_reference_align = 8) buffer Words2 { uvec2 v[]; };
-layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { uvec4 v[]; };
+layout(buffer_reference, buffer_reference_align = 1) buffer Bytes { SHARING uint8_t v[]; };
+layout(buffer_reference, buffer_reference_align = 2) buffer Shorts { SHARING uint16_t v[]; };
+layout(buffer_reference, buffer_reference_align = 4) buffer Words { SHARING uint v[]; };
+layout(buffer_reference, buffer_reference_align = 8) buffer Words2 { SHARING uvec2 v[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { SHARING uvec4 v[]; };
 
 // Only for guarding loads whose address differs between threads. Lavapipe loads from a shared address even in a branch
 // that no thread takes, so there an operand's absence must be a specialisation constant.

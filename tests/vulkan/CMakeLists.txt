@@ -10,6 +10,7 @@ pumice_add_test(vulkan_test
     faults_test.cpp
     interop_test.cpp
     memory_test.cpp
+    relay_test.cpp
   LIBRARIES pumice_vulkan_application)
 
 # A binary of its own, because it replaces operator new.

@@ -63,6 +63,10 @@ VkResult wait_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info, std::
   return fault < 0 ? fault : result;
 }
 
+void dispatch(VkCommandBuffer commands, std::uint32_t x, std::uint32_t y, std::uint32_t z) {
+  if (current->driver.dispatch.next() == VK_SUCCESS) PUMICE_VK(*current, CmdDispatch)(commands, x, y, z);
+}
+
 PFN_vkVoidFunction get_faulty_address(VkInstance /*instance*/, const char* name) {
   const auto erased = [](auto* function) { return reinterpret_cast<PFN_vkVoidFunction>(function); };
   const std::string_view wanted = name;
@@ -70,6 +74,7 @@ PFN_vkVoidFunction get_faulty_address(VkInstance /*instance*/, const char* name)
   if (wanted == "vkFreeMemory") return erased(free_memory);
   if (wanted == "vkCreatePipelineCache") return erased(create_cache);
   if (wanted == "vkCreateComputePipelines") return erased(create_pipelines);
+  if (wanted == "vkCmdDispatch") return erased(dispatch);
   if (wanted == "vkQueueSubmit") return erased(queue_submit);
   if (wanted == "vkWaitSemaphores") return erased(wait_semaphores);
   return current->find(name);

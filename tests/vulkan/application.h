@@ -28,6 +28,7 @@ struct Fault {
 
 struct Driver {
   Fault allocate_memory, create_cache, create_pipelines, queue_submit, wait_semaphores;
+  Fault dispatch;                                    ///< One that fails is left out of its command buffer.
   std::atomic<std::size_t> memory_limit = SIZE_MAX;  ///< Of all live allocations.
   std::atomic<std::size_t> live_bytes = 0;
   std::size_t cache_bytes_given = 0;  ///< To the last vkCreatePipelineCache.

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <pumice/pumice.h>
 
+#include <algorithm>
 #include <set>
 
 #include "models/florence2/graphs.h"
@@ -16,7 +17,12 @@ namespace {
 constexpr std::size_t megabyte = 1'000'000;
 
 Hardware h100(Tier tier) {
-  return {.tier = tier, .compute_units = 132, .subgroup = 32, .max_threads = 1024, .shared_bytes = 49152};
+  return {.tier = tier,
+          .relays = tier != Tier::portable,
+          .compute_units = 132,
+          .subgroup = 32,
+          .max_threads = 1024,
+          .shared_bytes = 49152};
 }
 
 /// Decomposes as the Vulkan backend would on this hardware.
@@ -105,6 +111,9 @@ TEST_P(PlanOnTier, ADecodeStepStaysShort) {
     const Script step = script_for(BaseGraphs(beams).step, h100(GetParam()));
     // Eight for each of six layers, the embedding, the head, and two for the search.
     EXPECT_LE(step.dispatches.size(), 52) << step.plan.to_string();
+    if (h100(GetParam()).relays) {
+      EXPECT_LE(std::ranges::count(step.dispatches, Wait::barrier, &Dispatch::wait), 1) << "after the embedding";
+    }
     EXPECT_LE(step.counts().pipelines, 14);
     EXPECT_LE(step.counts().arena_bytes, megabyte);
   }
@@ -163,13 +172,14 @@ TEST(PlanLimits, SharedMemoryIsReadFromTheShader) {
   EXPECT_EQ(test::shared_bytes_of(pipeline), 64 * 65 * 4) << pipeline.module->name;
 }
 
-std::vector<bool> barriers_of(const Graph& graph) {
-  std::vector<bool> barriers;
-  const Script script = script_for(graph, h100(Tier::portable));
-  for (const Dispatch& dispatch : script.dispatches) {
-    barriers.push_back(dispatch.needs_barrier);
-  }
-  return barriers;
+using Waits = std::vector<Wait>;
+using enum Wait;
+
+Waits waits_of(const Graph& graph, Tier tier = Tier::portable) {
+  Waits waits;
+  const Script script = script_for(graph, h100(tier));
+  for (const Dispatch& dispatch : script.dispatches) waits.push_back(dispatch.wait);
+  return waits;
 }
 
 TEST(PlanBarriers, StandOnlyBetweenAWriteAndItsReaders) {
@@ -178,7 +188,7 @@ TEST(PlanBarriers, StandOnlyBetweenAWriteAndItsReaders) {
   const Value left = softmax(x), right = layer_norm(x);
   graph.output("sum", left + right);
   graph.output("apart", softmax(left));
-  EXPECT_EQ(barriers_of(graph), (std::vector<bool>{false, false, true, false}));
+  EXPECT_EQ(waits_of(graph), (Waits{none, none, barrier, none}));
 }
 
 TEST(PlanBarriers, GuardArenaBytesThatAreReused) {
@@ -186,7 +196,7 @@ TEST(PlanBarriers, GuardArenaBytesThatAreReused) {
   graph.output("a", softmax(softmax(graph.input("x", DType::f32, {4, 64}))));
   graph.output("b", softmax(softmax(graph.input("y", DType::f32, {4, 64}))));
   EXPECT_EQ(script_for(graph, h100(Tier::portable)).plan.arena_bytes(), 4 * 64 * 4);
-  EXPECT_EQ(barriers_of(graph), (std::vector<bool>{false, true, true, true}));
+  EXPECT_EQ(waits_of(graph), (Waits{none, barrier, barrier, barrier}));
 }
 
 TEST(PlanBarriers, GuardAStateThatWasJustRead) {
@@ -194,8 +204,38 @@ TEST(PlanBarriers, GuardAStateThatWasJustRead) {
   const Value state = graph.state("s", DType::f32, {4, 64});
   graph.output("y", softmax(state));
   graph.update(state, graph.input("x", DType::f32, {4, 64}));
-  EXPECT_EQ(barriers_of(graph), (std::vector<bool>{false, true}));
+  EXPECT_EQ(waits_of(graph), (Waits{none, barrier}));
 }
+
+#ifdef PUMICE_COOPERATIVE_SHADERS
+
+TEST(PlanRelays, JoinOnlyKernelsThatCanWait) {
+  Graph graph;
+  const Value w = graph.input("w", DType::f32, {64, 64});
+  const Value twice = linear(linear(graph.input("x", DType::f32, {1, 64}), w), w);
+  graph.output("y", linear(linear(softmax(twice), w), w));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, relay, barrier, barrier, relay}));
+  EXPECT_EQ(waits_of(graph, Tier::portable), (Waits{none, barrier, barrier, barrier, barrier}));
+}
+
+TEST(PlanRelays, BreakWhereAnEarlyLoadWouldBeStale) {
+  Graph graph;
+  const Value x = graph.input("x", DType::f32, {8, 64}), w = graph.input("w", DType::f32, {64, 64});
+  const Value computed_weights = linear(x, w);
+  graph.output("y", linear(linear(computed_weights, w), computed_weights));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, relay, barrier}));
+}
+
+TEST(PlanRelays, DoNotFollowKernelsThatRunSideBySide) {
+  Graph graph;
+  const Value w = graph.input("w", DType::f32, {64, 64});
+  const Value left = linear(graph.input("x", DType::f32, {1, 64}), w);
+  graph.output("right", linear(graph.input("z", DType::f32, {1, 64}), w));
+  graph.output("y", linear(left, w));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, none, barrier}));
+}
+
+#endif
 
 TEST(PlanLimits, WorkgroupsBeyondOneAxisFoldIntoRows) {
   constexpr std::int64_t rows = 200'001;

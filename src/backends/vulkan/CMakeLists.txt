@@ -4,8 +4,10 @@ set(shader_sources)
 pumice_add_shader(attention khr)
 pumice_add_shader(attention_wide khr)
 pumice_add_shader(matmul khr nv)
-foreach(shader attention_decode conv cross_entropy depthwise elementwise interpolate matvec normalize
-    reduce search transpose)
+foreach(shader attention_decode matvec search)
+  pumice_add_shader(${shader} relay)
+endforeach()
+foreach(shader conv cross_entropy depthwise elementwise interpolate normalize reduce transpose)
   pumice_add_shader(${shader})
 endforeach()
 
@@ -18,7 +20,7 @@ add_custom_target(pumice_shaders DEPENDS ${shader_sources})
 
 set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp encoder.cpp features.cpp heap.cpp
-  instance.cpp interop.cpp pipelines.cpp program.cpp queue.cpp runner.cpp script.cpp
+  instance.cpp interop.cpp ordering.cpp pipelines.cpp program.cpp queue.cpp relay.cpp runner.cpp script.cpp
   kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/matvec.cpp
   kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
   ${pumice_generated}/embedded_shaders.cpp)

@@ -187,6 +187,7 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
   can_round_f16_to_even = core12.shaderRoundingModeRTEFloat16;
   can_preserve_nan = core12.shaderSignedZeroInfNanPreserveFloat32;
   is_portability_subset = survey.has("VK_KHR_portability_subset");
+  starts_in_order = core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY || core12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
 
   const VkPhysicalDeviceLimits& limits = properties.limits;
   hardware.max_threads =
@@ -223,6 +224,12 @@ void Adapter::choose_tier(Tier tier) {
          join(info.tiers, [](Tier other) { return to_string(other); }), reason);
   }
   hardware.tier = info.tier = tier == Tier::automatic ? info.tiers.back() : tier;
+}
+
+void Adapter::configure(const DeviceOptions& options) {
+  choose_tier(options.tier);
+  // The portable tier lacks Vulkan's memory model.
+  hardware.relays = options.relay && starts_in_order && hardware.tier != Tier::portable;
 }
 
 FeatureChain::FeatureChain(const Adapter& adapter) {

@@ -11,6 +11,8 @@ struct Adapter {
 
   /// Sets `hardware.tier` and `info.tier`. Throws if the device is unusable or lacks the tier.
   void choose_tier(Tier tier);
+  /// Chooses the tier, and sets `hardware.relays`.
+  void configure(const DeviceOptions& options);
 
   VkPhysicalDevice handle;
   VkPhysicalDeviceProperties properties{};
@@ -25,6 +27,8 @@ struct Adapter {
   bool can_round_f16_to_even = false;
   bool can_preserve_nan = false;
   bool is_portability_subset = false;
+  /// Whether every workgroup of a dispatch starts before any of a later one. Vulkan does not promise it.
+  bool starts_in_order = false;
 };
 
 /// The extensions and the chain of features that a device must be created with.

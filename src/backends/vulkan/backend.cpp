@@ -62,7 +62,7 @@ std::shared_ptr<Backend> open_adapter(int index, bool needs_gpu, const DeviceOpt
     if (gpu == adapters.end()) fail(ErrorKind::unsupported, "Vulkan finds no GPU, only a software driver");
     adapter = *gpu;  // It is unusable, and the next call says why.
   }
-  adapter.choose_tier(options.tier);
+  adapter.configure(options);
   return std::make_shared<VulkanBackend>(std::make_unique<Context>(std::move(instance), std::move(adapter)), options);
 }
 

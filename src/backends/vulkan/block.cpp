@@ -9,8 +9,9 @@ namespace {
 std::uint32_t memory_type(const Context& context, std::uint32_t allowed, Block::Place place) {
   constexpr VkMemoryPropertyFlags coherent = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   using Choices = std::array<VkMemoryPropertyFlags, 2>;
-  const Choices choices = place == Block::Place::host ? Choices{coherent | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, coherent}
-                                                      : Choices{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
+  const Choices choices = place == Block::Place::device
+                              ? Choices{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0}
+                              : Choices{coherent | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, coherent};
   const VkPhysicalDeviceMemoryProperties& memory = context.adapter.memory;
   for (const VkMemoryPropertyFlags wanted : choices) {
     for (std::uint32_t i = 0; i < memory.memoryTypeCount; ++i) {
@@ -31,18 +32,18 @@ Block::Block(const Context& context, VkDeviceSize bytes, Place place)
     : bytes_(bytes), memory_(context.device, context.vk.FreeMemory), buffer_(context.device, context.vk.DestroyBuffer) {
   const Api& vk = context.vk;
   const std::string doing = fmt::format("allocating {} bytes", bytes);
-  const bool on_device = place == Place::device;
+  const bool has_address = place != Place::host;
   VkBufferCreateInfo buffer{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                             .size = bytes,
                             .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  if (on_device) buffer.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  if (has_address) buffer.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   context.check(vk.CreateBuffer(context.device, &buffer, nullptr, buffer_.out()), doing.c_str());
 
   VkMemoryRequirements needs{};
   vk.GetBufferMemoryRequirements(context.device, buffer_, &needs);
   const VkMemoryAllocateFlagsInfo addressed{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                             .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, on_device ? &addressed : nullptr,
+  const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, has_address ? &addressed : nullptr,
                                         needs.size, memory_type(context, needs.memoryTypeBits, place)};
   const VkPhysicalDeviceMemoryProperties& memory = context.adapter.memory;
   // Asking for more than the whole heap is not an error that drivers must catch.
@@ -52,9 +53,8 @@ Block::Block(const Context& context, VkDeviceSize bytes, Place place)
   context.check(vk.AllocateMemory(context.device, &allocation, nullptr, memory_.out()), doing.c_str());
   context.check(vk.BindBufferMemory(context.device, buffer_, memory_, 0), doing.c_str());
 
-  if (on_device) {
-    address_ = address_of(context, buffer_);
-  } else {
+  if (has_address) address_ = address_of(context, buffer_);
+  if (place != Place::device) {
     void* pointer = nullptr;
     context.check(vk.MapMemory(context.device, memory_, 0, VK_WHOLE_SIZE, 0, &pointer), doing.c_str());
     mapped_ = static_cast<std::byte*>(pointer);

@@ -16,7 +16,8 @@ class Block {
  public:
   enum class Place {
     device,
-    host,  ///< Mapped and coherent, which every device offers, so nothing is ever flushed.
+    host,              ///< Mapped and coherent, which every device offers, so nothing is ever flushed.
+    host_for_shaders,  ///< As `host`, with a device address.
   };
   Block(const Context& context, VkDeviceSize bytes, Place place);
 

@@ -20,12 +20,20 @@ struct PipelineKey {
   }
 };
 
+/// How a dispatch is kept behind those before it.
+enum class Wait {
+  none,
+  barrier,
+  relay,  ///< It starts at once, and its shader waits for the dispatch just before.
+};
+
 struct Dispatch {
   PipelineKey pipeline;
   std::vector<std::byte> params;
   int pointers = 0;  ///< How many `Pointer`s start the params.
   std::uint32_t groups_x = 1, groups_y = 1;
-  bool needs_barrier = false;
+  Wait wait = Wait::none;
+  bool takes_baton = false;  ///< Its shader is a relay variant.
   plan::KernelCost cost;
 };
 

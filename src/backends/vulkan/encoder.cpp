@@ -19,20 +19,20 @@ void Encoder::begin(const plan::Kernel& kernel) {
   cost_ = plan::cost_of(kernel);
   scratch_used_ = 0;
   current_.clear();
-  for (const plan::View* view : plan::reads_of(kernel)) note_access(*view, false);
-  for (const plan::View* view : plan::writes_of(kernel)) note_access(*view, true);
+  for (const plan::View* view : plan::reads_of(kernel)) note_access(current_, *view, false);
+  for (const plan::View* view : plan::writes_of(kernel)) note_access(current_, *view, true);
 }
 
-void Encoder::note_access(const plan::View& view, bool written) {
+void Encoder::note_access(std::vector<Access>& accesses, const plan::View& view, bool written) const {
   const plan::Storage& storage = script_.plan.storages[view.storage];
   if (storage.bytes() > hardware_.max_bytes || storage.elements > INT32_MAX) {
     fail(ErrorKind::unsupported, "Vulkan: {} needs a tensor of {} elements in {} bytes; the limits are {} and {}",
          cost_.name, storage.elements, storage.bytes(), INT32_MAX, hardware_.max_bytes);
   }
   if (storage.kind == plan::Storage::Kind::temporary) {
-    current_.push_back({storage.block, storage.offset, storage.offset + storage.bytes(), written});
+    accesses.push_back({storage.block, storage.offset, storage.offset + storage.bytes(), written});
   } else if (storage.kind == plan::Storage::Kind::binding) {
-    current_.push_back({-2 - storage.slot, 0, storage.bytes(), written});
+    accesses.push_back({-2 - storage.slot, 0, storage.bytes(), written});
   }
 }
 
@@ -56,7 +56,25 @@ Pointer Encoder::add_table(std::span<const std::byte> table) {
   return {Script::table_region + 1, to_word(offset)};
 }
 
-void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, int pointers, const Launch& launch) {
+void Encoder::order(Dispatch& dispatch, const Launch& launch, const Module* relay) {
+  // Each workgroup pays for a wait and a signal. Past a few waves of them, one barrier is cheaper.
+  const bool can_relay = hardware_.relays && relay != nullptr && launch.groups <= 4 * hardware_.compute_units;
+  std::vector<Access> early;
+  for (const plan::View* view : launch.early_reads) {
+    if (*view) note_access(early, *view, false);
+  }
+  dispatch.wait = ordering_.add(current_, can_relay, early);
+  if (dispatch.wait == Wait::relay) {
+    Dispatch& previous = script_.dispatches.back();
+    previous.pipeline.module = last_relay_;
+    dispatch.pipeline.module = relay;
+    previous.takes_baton = dispatch.takes_baton = true;
+  }
+  last_relay_ = relay;
+}
+
+void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, int pointers, const Launch& launch,
+                           const Module* relay) {
   if (launch.loop_trips > hardware_.max_loop_trips) {
     fail(ErrorKind::unsupported, "Vulkan: {} needs loops of {} trips, and this driver stops after {}", cost_.name,
          launch.loop_trips, hardware_.max_loop_trips);
@@ -65,24 +83,17 @@ void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, i
   const std::int64_t rows = ceil_div(launch.groups, longest_axis);
   PUMICE_ASSERT(rows >= 1 && rows <= longest_axis);
 
-  const bool conflicts = std::ranges::any_of(current_, [&](const Span& a) {
-    return std::ranges::any_of(since_barrier_, [&](const Span& b) {
-      return (a.written || b.written) && a.allocation == b.allocation && a.begin < b.end && b.begin < a.end;
-    });
-  });
-  if (conflicts) since_barrier_.clear();
-  since_barrier_.insert(since_barrier_.end(), current_.begin(), current_.end());
-
   // A kernel's bytes and FLOPs go to its first dispatch.
   plan::KernelCost cost = std::exchange(cost_, {cost_.name});
   if (launch.phase != nullptr) cost.name += fmt::format(" ({})", launch.phase);
-  script_.dispatches.push_back({std::move(key),
-                                {params.begin(), params.end()},
-                                pointers,
-                                to_word(ceil_div(launch.groups, rows)),
-                                to_word(rows),
-                                conflicts,
-                                std::move(cost)});
+  Dispatch dispatch{.pipeline = std::move(key),
+                    .params = {params.begin(), params.end()},
+                    .pointers = pointers,
+                    .groups_x = to_word(ceil_div(launch.groups, rows)),
+                    .groups_y = to_word(rows),
+                    .cost = std::move(cost)};
+  order(dispatch, launch, relay);
+  script_.dispatches.push_back(std::move(dispatch));
 }
 
 }  // namespace pumice::vulkan

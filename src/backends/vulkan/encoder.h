@@ -3,7 +3,7 @@
 #include <cstring>
 #include <span>
 
-#include "backends/vulkan/dispatch.h"
+#include "backends/vulkan/ordering.h"
 
 namespace pumice::vulkan {
 
@@ -35,6 +35,8 @@ class Encoder {
     std::int64_t loop_trips = 0;  ///< Of the busiest thread.
     const Module* variant = nullptr;
     const char* phase = nullptr;  ///< Names one of several dispatches in a profile.
+    /// What a shader with a relay variant loads before its turn. Absent views are ignored.
+    std::vector<const plan::View*> early_reads = {};
   };
 
   template <class Shader>
@@ -44,27 +46,30 @@ class Encoder {
     PipelineKey key{launch.variant != nullptr ? launch.variant : &Shader::portable,
                     std::vector<std::uint32_t>(sizeof constants / 4)};
     std::memcpy(key.constants.data(), &constants, sizeof constants);
-    add_dispatch(std::move(key), std::as_bytes(std::span(&params, 1)), Shader::pointers, launch);
+    const Module* relay = nullptr;
+    if constexpr (requires { Shader::relay; }) {
+      static_assert(sizeof params + sizeof(Pointer) <= max_params_bytes, "the baton comes last");
+      relay = &Shader::relay;
+    }
+    add_dispatch(std::move(key), std::as_bytes(std::span(&params, 1)), Shader::pointers, launch, relay);
   }
 
  private:
-  /// Bytes of one allocation: an arena block, a binding or the scratch memory.
-  struct Span {
-    std::int64_t allocation;
-    std::size_t begin, end;
-    bool written;
-  };
-
-  void note_access(const plan::View& view, bool written);
+  void note_access(std::vector<Access>& accesses, const plan::View& view, bool written) const;
+  /// `relay` is null if the shader has no such variant.
+  void order(Dispatch& dispatch, const Launch& launch, const Module* relay);
   Pointer add_table(std::span<const std::byte> table);
-  void add_dispatch(PipelineKey key, std::span<const std::byte> params, int pointers, const Launch& launch);
+  void add_dispatch(PipelineKey key, std::span<const std::byte> params, int pointers, const Launch& launch,
+                    const Module* relay);
 
   Script& script_;
   const Hardware& hardware_;
   Precision precision_;
   plan::KernelCost cost_;
   std::size_t scratch_used_ = 0;
-  std::vector<Span> current_, since_barrier_;
+  std::vector<Access> current_;
+  Ordering ordering_;
+  const Module* last_relay_ = nullptr;
 };
 
 }  // namespace pumice::vulkan

@@ -21,6 +21,8 @@ struct Hardware {
   Tier tier = Tier::portable;
   /// A CPU driver, whose compile time grows with the square of a shader's length. It gets the shortest variants.
   bool is_software = false;
+  /// Whether a dispatch may wait for the one before it in its own shader.
+  bool relays = false;
   int compute_units = 8;
   int subgroup = 32;
   int max_threads = 256;

@@ -120,7 +120,7 @@ Device adopt(const HostDevice& host, const DeviceOptions& options) {
          join(missing, [](const std::string& name) { return name; }));
   }
   while (!not_enabled(host, adapter, adapter.info.tiers.back()).empty()) adapter.info.tiers.pop_back();
-  adapter.choose_tier(options.tier);
+  adapter.configure(options);
 
   auto context =
       std::make_unique<Context>(std::move(instance), std::move(adapter), host.handle, host.queue, host.queue_family);

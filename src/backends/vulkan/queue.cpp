@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -25,6 +26,10 @@ Queue::Queue(const Context& context)
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   const VkSemaphoreCreateInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
   context.check(context.vk.CreateSemaphore(context.device, &info, nullptr, timeline_.out()), "creating a semaphore");
+  if (context.adapter.hardware.relays) {
+    alarm_.emplace(context, sizeof(std::uint32_t), Block::Place::host_for_shaders);
+    std::memset(alarm_->mapped(), 0, alarm_->bytes());
+  }
   pool_.reserve(most_transfer_batches);
   batch_.reserve(most_transfer_batches + longest_batch);
 }
@@ -114,6 +119,11 @@ void Queue::signal(VkSemaphore semaphore, std::uint64_t value) {
 }
 
 void Queue::throw_if_lost() const {
+  if (alarm_ && *reinterpret_cast<const volatile std::uint32_t*>(alarm_->mapped()) != 0) {
+    fail(ErrorKind::device,
+         "Vulkan: a kernel gave up waiting for the one before it, so results cannot be trusted; open the device again "
+         "with DeviceOptions::relay off (--no-relay)");
+  }
   if (lost_) check(VK_ERROR_DEVICE_LOST, "running earlier work");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <span>
 
 #include "backends/vulkan/block.h"
@@ -36,6 +37,9 @@ class Queue {
   /// The semaphore reaches `value` once the work so far is done.
   void signal(VkSemaphore semaphore, std::uint64_t value);
 
+  /// Of the word that a shader sets when it gives up waiting in a relay. Only where the hardware relays.
+  VkDeviceAddress alarm_address() const { return alarm_ ? alarm_->at(0).address : 0; }
+
  private:
   struct Point {
     VkSemaphore semaphore;
@@ -59,6 +63,7 @@ class Queue {
   std::uint64_t last_transfer_ticket_ = 0;
   Block staging_;
   std::size_t staging_used_ = 0;
+  std::optional<Block> alarm_;
   CommandPool pool_;
   VkCommandBuffer transfers_ = VK_NULL_HANDLE;
   /// Between calls, the transfers of a submission that failed. They go out with the next.

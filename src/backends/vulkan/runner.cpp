@@ -16,7 +16,11 @@ double work_limit(const Hardware& hardware) { return 2e10 * hardware.compute_uni
 }  // namespace
 
 VulkanRunner::VulkanRunner(const VulkanProgram& program)
-    : program_(program), context_(program.backend.context()), queue_(program.backend.queue()), pool_(context_) {
+    : program_(program),
+      context_(program.backend.context()),
+      queue_(program.backend.queue()),
+      relay_(program.script.dispatches, program.backend.heap(), queue_),
+      pool_(context_) {
   for (const std::size_t bytes : program.script.plan.block_bytes)
     arena_.push_back(program.backend.heap().allocate(bytes));
   arena_.push_back(program.backend.heap().allocate(program.script.scratch_bytes));
@@ -57,7 +61,7 @@ void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
   parts_ = record(pool_, VK_NULL_HANDLE);
 }
 
-void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index) const {
+void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index, Wait wait) const {
   const Dispatch& dispatch = program_.script.dispatches[index];
   std::array<VkDeviceAddress, max_params_bytes / sizeof(VkDeviceAddress)> params{};
   std::memcpy(params.data(), dispatch.params.data(), dispatch.params.size());
@@ -65,7 +69,9 @@ void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index) 
     const Pointer pointer = pointer_at(dispatch, i);
     params[i] = pointer.region_plus_one == 0 ? 0 : addresses_[pointer.region_plus_one - 1] + pointer.offset;
   }
+  if (dispatch.takes_baton) params.back() = relay_.baton(index, wait == Wait::relay);
   const Api& vk = context_.vk;
+  if (wait == Wait::barrier) compute_barrier(vk, commands);
   vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program_.pipelines[index]);
   vk.CmdPushConstants(commands, program_.backend.pipelines().layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof params,
                       params.data());
@@ -78,17 +84,18 @@ std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryP
   const bool timed = timestamps != VK_NULL_HANDLE;
   std::vector<Part> parts;
   for (std::uint32_t i = 0; i < dispatches.size(); ++i) {
+    Wait wait = timed ? Wait::barrier : dispatches[i].wait;
     if (parts.empty() || parts.back().work + work_of(dispatches[i]) > work_limit(context_.adapter.hardware)) {
       parts.push_back({pool.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT), 0});
-    } else if (dispatches[i].needs_barrier || timed) {
-      compute_barrier(vk, parts.back().commands);
+      // It begins with a barrier. No relay spans parts, since a failed submission would leave their counts out of step.
+      wait = Wait::none;
     }
     VkCommandBuffer commands = parts.back().commands;
     if (timed && i == 0) {
       vk.CmdResetQueryPool(commands, timestamps, 0, static_cast<std::uint32_t>(dispatches.size() + 1));
       vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, 0);
     }
-    record_dispatch(commands, i);
+    record_dispatch(commands, i, wait);
     if (timed) vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, i + 1);
     parts.back().work += work_of(dispatches[i]);
   }
@@ -103,8 +110,7 @@ const VulkanRunner::Part& VulkanRunner::repeated(int level) {
   VkCommandBuffer commands = pool_.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
   for (std::size_t i = 0; i < dispatches.size() << level; ++i) {
     const std::size_t index = i % dispatches.size();
-    if (index == 0 ? i > 0 : dispatches[index].needs_barrier) compute_barrier(context_.vk, commands);
-    record_dispatch(commands, index);
+    record_dispatch(commands, index, index == 0 && i > 0 ? Wait::barrier : dispatches[index].wait);
   }
   pool_.end(commands);
   return repeats_[level] = {commands, parts_[0].work * (1 << level)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/vulkan/program.h"
+#include "backends/vulkan/relay.h"
 
 namespace pumice::vulkan {
 
@@ -25,7 +26,8 @@ class VulkanRunner final : public Runner {
   void check_disjoint(const std::vector<std::shared_ptr<Buffer>>& buffers) const;
   /// With `timestamps`, dispatches run one at a time, and a query is written before the first and after each.
   std::vector<Part> record(CommandPool& pool, VkQueryPool timestamps) const;
-  void record_dispatch(VkCommandBuffer commands, std::size_t index) const;
+  /// Records `wait` too.
+  void record_dispatch(VkCommandBuffer commands, std::size_t index, Wait wait) const;
   /// A one-part program 2^`level` times over, recorded on first use.
   const Part& repeated(int level);
   void run(std::span<const Part> parts, int times);
@@ -37,6 +39,7 @@ class VulkanRunner final : public Runner {
   std::vector<std::shared_ptr<Buffer>> arena_;
   std::vector<std::shared_ptr<Buffer>> bound_;
   std::vector<VkDeviceAddress> addresses_;  ///< By region.
+  RelayCounters relay_;
   CommandPool pool_;
   std::vector<Part> parts_;
   /// Going from one command buffer to the next costs as much as several small kernels, so repeats share one.

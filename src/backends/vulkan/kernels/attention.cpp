@@ -45,7 +45,7 @@ std::array<Word, 3> head_strides(const View& view) {
 }
 
 void launch_decode(Encoder& encoder, const View& q, const View& keys, const View& out,
-                   shaders::AttentionDecode::Params params) {
+                   shaders::AttentionDecode::Params params, std::vector<const View*> early_reads) {
   const Hardware& hardware = encoder.hardware();
   const bool cached = q.rank() == 3;
   const std::int64_t depth = keys.size(3), groups = q.elements() / depth;
@@ -74,7 +74,10 @@ void launch_decode(Encoder& encoder, const View& q, const View& keys, const View
                                             .out_type = out.dtype,
                                             .cached = cached,
                                             .has_lengths = params.lengths.region_plus_one != 0},
-                                           params, {groups, ceil_div(keys.size(2) * team, threads * keys_each)});
+                                           params,
+                                           {.groups = groups,
+                                            .loop_trips = ceil_div(keys.size(2) * team, threads * keys_each),
+                                            .early_reads = std::move(early_reads)});
 }
 
 // ---- Few positions, very deep
@@ -260,7 +263,8 @@ void encode(Encoder& encoder, const Attention& kernel) {
   launch_decode(encoder, kernel.q, kernel.k, kernel.out,
                 {.values = encoder.pointer(kernel.v),
                  .lengths = encoder.pointer(kernel.key_lengths),
-                 .scale = binary_scale(kernel.scale)});
+                 .scale = binary_scale(kernel.scale)},
+                {&kernel.k, &kernel.v, &kernel.key_lengths});
 }
 
 void encode(Encoder& encoder, const plan::CachedAttention& kernel) {
@@ -271,7 +275,8 @@ void encode(Encoder& encoder, const plan::CachedAttention& kernel) {
                  .new_key = encoder.pointer(kernel.k),
                  .new_value = encoder.pointer(kernel.v),
                  .ancestors = encoder.pointer(kernel.ancestors),
-                 .scale = binary_scale(kernel.scale)});
+                 .scale = binary_scale(kernel.scale)},
+                {&kernel.keys, &kernel.values, &kernel.position, &kernel.ancestors});
 }
 
 }  // namespace pumice::vulkan

@@ -73,7 +73,7 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
   const plan::Epilogue& epilogue = kernel.epilogue;
   const plan::Norm norm = kernel.prologue.value_or(plan::Norm{});
   const std::int64_t m = kernel.a.size(1), n = kernel.b.size(1), k = kernel.a.size(2);
-  const std::int64_t row_groups = ceil_div(m, matvec_rows_each), rows = ceil_div(m, row_groups);
+  const std::int64_t rows = ceil_div(m, ceil_div(m, matvec_rows_each)), row_groups = ceil_div(m, rows);
   const Hardware& hardware = encoder.hardware();
   const int team = team_for(k / 8, hardware.is_software ? 1 : matvec_steps, 16);
   // One workgroup for each compute unit, where that covers the columns: a second wave would pay the latency again.
@@ -117,12 +117,13 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
                                    row_stride(kernel.out),
                                    row_stride(epilogue.residual),
                                    row_stride(kernel.normalized),
-                                   row_groups,
                                    blocks * teams * columns,
                                    epilogue.scale,
                                    epilogue.alpha,
                                    norm.epsilon},
-                                  {blocks * row_groups, ceil_div(blocks_needed, blocks)});
+                                  {.groups = blocks * row_groups,
+                                   .loop_trips = ceil_div(blocks_needed, blocks),
+                                   .early_reads = {&b.weights, &b.scales, &epilogue.bias, &norm.gain, &norm.bias}});
 }
 
 }  // namespace pumice::vulkan

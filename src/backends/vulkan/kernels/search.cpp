@@ -20,10 +20,11 @@ void encode(Encoder& encoder, const plan::SearchStep& kernel) {
                                        searches,
                                        vocabulary,
                                        kernel.tokens.size(1)};
-  encoder.launch<shaders::Search>({.phase = 0, .beams = kernel.beams, .chunks = chunks}, params,
-                                  {.groups = rows * chunks, .phase = "rank"});
+  encoder.launch<shaders::Search>(
+      {.phase = 0, .beams = kernel.beams, .chunks = chunks}, params,
+      {.groups = rows * chunks, .phase = "rank", .early_reads = {&kernel.rules, &kernel.tokens, &kernel.position}});
   encoder.launch<shaders::Search>({.phase = 1, .beams = kernel.beams, .chunks = chunks}, params,
-                                  {.groups = searches, .phase = "advance"});
+                                  {.groups = searches, .phase = "advance", .early_reads = {&kernel.rules}});
 }
 
 }  // namespace pumice::vulkan

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/vulkan/dispatch.h"
+
+namespace pumice::vulkan {
+
+/// Bytes of one allocation: an arena block, a binding or the scratch memory.
+struct Access {
+  std::int64_t allocation;
+  std::size_t begin, end;
+  bool written;
+};
+
+/// Finds the cheapest wait that keeps each dispatch from meeting those before it in memory.
+class Ordering {
+ public:
+  /// `early` is what the dispatch would read before its turn in a relay.
+  Wait add(const std::vector<Access>& accesses, bool can_relay, const std::vector<Access>& early);
+
+ private:
+  bool conflicts(const std::vector<Access>& accesses) const;
+
+  std::vector<Access> since_barrier_;
+  /// Whether the dispatches since the barrier form one relay, so that waiting for the last is waiting for them all.
+  bool is_relay_ = false;
+};
+
+}  // namespace pumice::vulkan

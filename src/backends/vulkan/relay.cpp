@@ -1,0 +1,30 @@
+#include "backends/vulkan/relay.h"
+
+#include <algorithm>
+
+namespace pumice::vulkan {
+namespace {
+
+/// Each has a cache line to itself, so that those who poll one count do not hold up those who raise another.
+struct RelayLeg {
+  std::uint32_t count = 0, unused = 0;
+  VkDeviceAddress alarm = 0;
+  std::array<std::uint32_t, 28> rest_of_line{};
+};
+static_assert(sizeof(RelayLeg) == 128);
+
+}  // namespace
+
+RelayCounters::RelayCounters(const std::vector<Dispatch>& dispatches, Heap& heap, const Queue& queue) {
+  if (std::ranges::count(dispatches, Wait::relay, &Dispatch::wait) == 0) return;
+  // A dispatch is given the address of the leg before its own, so the first is spare.
+  const std::vector<RelayLeg> legs(dispatches.size() + 1, {.alarm = queue.alarm_address()});
+  legs_ = heap.allocate(legs.size() * sizeof(RelayLeg));
+  legs_->write(0, legs.data(), legs_->size());
+}
+
+VkDeviceAddress RelayCounters::baton(std::size_t dispatch, bool waits) const {
+  return legs_->at(dispatch * sizeof(RelayLeg)).address + (waits ? 1 : 0);
+}
+
+}  // namespace pumice::vulkan
