@@ -37,7 +37,7 @@ layout(push_constant) uniform Params {
 
 const uint TEAMS = THREADS / TEAM;
 const uint SUBGROUPS = THREADS / SUBGROUP;
-shared vec4 partial_sums[SUBGROUPS][DEPTH / 4 + 1];  // The spare entry holds the total weight.
+shared vec4 partial_sums[SUBGROUPS][DEPTH / 4 + 1];  // The spare entry holds the total weight and the top.
 
 vec8 q, new_key, new_value, sums = vec8(0);
 float top = LOWEST, total = 0;
@@ -57,11 +57,13 @@ void load_query(uint offset) {
 
 float score_of(vec8 key) { return team_sum(has_columns ? dot8(q, key) : 0, TEAM); }
 
-void raise_top(float to) {
-  const float decay = exp2(top - to);
+// The teams of a subgroup share their top, so their sums add up as they are.
+void raise_top(float score) {
+  UNROLL for (uint reach = TEAM; reach < SUBGROUP; reach *= 2) score = max(score, subgroupShuffleXor(score, reach));
+  const float raised = max(top, score), decay = exp2(top - raised);
   sums *= decay;
   total *= decay;
-  top = to;
+  top = raised;
 }
 
 void add_value(float score, vec8 value) {
@@ -71,7 +73,6 @@ void add_value(float score, vec8 value) {
 }
 
 void merge_teams() {
-  raise_top(team_max(top, THREADS));
   UNROLL for (uint reach = TEAM; reach < SUBGROUP; reach *= 2) {
     sums += vec8(subgroupShuffleXor(sums[0], reach), subgroupShuffleXor(sums[1], reach));
     total += subgroupShuffleXor(total, reach);
@@ -80,7 +81,7 @@ void merge_teams() {
     partial_sums[gl_SubgroupID][column / 4] = sums[0];
     partial_sums[gl_SubgroupID][column / 4 + 1] = sums[1];
   }
-  if (gl_SubgroupInvocationID == 0) partial_sums[gl_SubgroupID][DEPTH / 4].x = total;
+  if (gl_SubgroupInvocationID == 0) partial_sums[gl_SubgroupID][DEPTH / 4].xy = vec2(total, top);
   barrier();
 }
 
@@ -88,13 +89,18 @@ void merge_teams() {
 void store_result(uint start) {
   const uint lanes = min(SUBGROUPS, min(SUBGROUP, 8)), lane = thread_index() % lanes;
   UNROLL for (uint first = 0; first < DEPTH / 4; first += THREADS / lanes) {
+    if (first + gl_SubgroupID * SUBGROUP / lanes >= DEPTH / 4) return;
     const uint quad = first + thread_index() / lanes;
-    vec4 sum = vec4(0), weight = vec4(0);
+    float largest = LOWEST, weight = 0;
+    UNROLL for (uint s = 0; s < SUBGROUPS; s += lanes) largest = max(largest, partial_sums[s + lane][DEPTH / 4].y);
+    largest = team_max(largest, lanes);
+    vec4 sum = vec4(0);
     UNROLL for (uint s = 0; s < SUBGROUPS; s += lanes) {
-      sum += partial_sums[s + lane][min(quad, DEPTH / 4)];
-      weight.x += partial_sums[s + lane][DEPTH / 4].x;
+      const float decay = exp2(partial_sums[s + lane][DEPTH / 4].y - largest);
+      sum += decay * partial_sums[s + lane][min(quad, DEPTH / 4)];
+      weight += decay * partial_sums[s + lane][DEPTH / 4].x;
     }
-    sum = subgroup_reduce(sum, lanes, false) / subgroup_reduce(weight, lanes, false).x;
+    sum = team_sums(sum, 4, lanes) / team_sum(weight, lanes);
     if (lane == 0 && quad < DEPTH / 4) store4(p.result, OUT_TYPE, start + 4 * quad, sum);
   }
 }
@@ -132,7 +138,7 @@ void main() {
       load_query(offset_of(p.q_strides, batch, head, query) + column);
     }
     float scores[KEYS];
-    float largest = top;
+    float largest = LOWEST;
     UNROLL for (uint i = 0; i < KEYS; ++i) {
       scores[i] = score_of(unpack8(keys[i], TYPE));
       if (first + i * TEAMS + team < count) largest = max(largest, scores[i]);
@@ -151,10 +157,8 @@ void main() {
       store8(p.keys, TYPE, at, new_key);
       store8(p.values, TYPE, at, new_value);
     }
-    if (team == 0) {
-      raise_top(max(top, score));
-      add_value(score, new_value);
-    }
+    raise_top(score);
+    if (team == 0) add_value(score, new_value);
   }
 
   merge_teams();

@@ -13,7 +13,7 @@ namespace {
 
 using plan::View;
 
-constexpr std::int64_t matvec_rows_each = 4, matvec_steps = 4;
+constexpr std::int64_t matvec_rows_each = 4, matvec_columns_each = 4, matvec_steps = 4;
 
 /// Calls `use(row, values, scale)` for each row of the constant matrix `b`. The scale takes its largest entry to 127.
 template <class Use>
@@ -78,7 +78,9 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
   const int team = team_for(k / 8, hardware.is_software ? 1 : matvec_steps, 16);
   // One workgroup for each compute unit, where that covers the columns: a second wave would pay the latency again.
   const std::int64_t teams = default_threads / team, units = ceil_div(hardware.compute_units, row_groups);
-  const std::int64_t columns = hardware.is_software ? 1 : std::min<std::int64_t>(ceil_div(n, teams * units), 4);
+  const std::int64_t spread = std::min(ceil_div(n, teams * units), matvec_columns_each);
+  // A relay hides the loads, and each of its workgroups pays for a wait. So there the fewest are best.
+  const std::int64_t columns = hardware.is_software ? 1 : hardware.relays ? matvec_columns_each : spread;
   const std::int64_t blocks_needed = ceil_div(n, teams * columns);
   const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : 2 * units);
 
