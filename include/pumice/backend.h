@@ -68,6 +68,9 @@ class PUMICE_API Backend {
   /// `options.precision` is never `automatic`, and f16 is already applied to the graph.
   virtual std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) = 0;
   virtual std::size_t peak_memory_bytes() const { return 0; }
+  /// As `allocate`, for one thread to copy results into and read. Such a read need not wait for the runs that were
+  /// submitted after the copy. It is never bound to a runner, nor the source of a copy.
+  virtual std::shared_ptr<Buffer> allocate_mailbox(std::size_t bytes) { return allocate(bytes); }
 };
 
 /// Finds and opens the devices of one backend.

@@ -1,5 +1,7 @@
 #include "text/search.h"
 
+#include <pumice/backend.h>
+
 #include <algorithm>
 
 #include "core/check.h"
@@ -9,6 +11,7 @@ namespace {
 
 // As in transformers, beams after the first start so low that they lose to any real candidate.
 constexpr float dead_beam_score = -1e9F;
+constexpr int most_steps_read = 16;
 
 std::vector<std::int32_t> rules_of(const SearchSettings& settings) {
   const SearchConfig& config = settings.config;
@@ -27,6 +30,12 @@ std::vector<std::int32_t> rules_of(const SearchSettings& settings) {
 void fill_integers(const DeviceTensor& tensor, std::int32_t value) {
   const std::vector<std::int32_t> values(tensor.type().elements(), value);
   tensor.write_bytes(0, values.data(), tensor.type().bytes());
+}
+
+DeviceTensor mailbox_for(const DeviceTensor& log) {
+  TensorType type = log.type();
+  type.shape[0] = most_steps_read;
+  return {log.device(), type, log.device().backend().allocate_mailbox(type.bytes())};
 }
 
 /// Tells `hooks` of the tokens that have settled since the first `sent`.
@@ -58,7 +67,8 @@ void advance_search(Graph& graph, const ops::SearchState& state, const Value& lo
   graph.update(state.log, next.log);
 }
 
-Searcher::Searcher(const Executable& step) : session_(step), is_gpu_(step.device().info().is_gpu) {}
+Searcher::Searcher(const Executable& step)
+    : session_(step), is_gpu_(step.device().info().is_gpu), mailbox_(mailbox_for(session_.tensor("log"))) {}
 
 void Searcher::reset(const SearchSettings& settings) {
   const SearchConfig& config = settings.config;
@@ -70,6 +80,7 @@ void Searcher::reset(const SearchSettings& settings) {
     fill_integers(session_.tensor("tokens"), config.start_token);
     start_token_ = config.start_token;
   }
+  submitted_ = 0;
   fill_integers(session_.tensor("position"), 0);
   fill_integers(session_.tensor("last"), config.start_token);
   if (config.beams > 1) {
@@ -85,16 +96,29 @@ void Searcher::force(int token) {
   session_.submit();
 }
 
-// A round trip to a GPU costs about a quarter of a step, and the steps past an answer's end are wasted. Captions end
-// within about 16 tokens; an answer that has run longer is likely to go on.
-int Searcher::steps_to_submit(int steps_done, bool streaming) const {
+// Each submission to a GPU has its cost, but the steps past an answer's end are wasted. Captions end within about
+// 16 tokens; an answer that has run longer is likely to go on.
+int Searcher::steps_to_read(int steps_done, bool streaming) const {
   if (!is_gpu_ || streaming) return 1;
-  return steps_done < 16 ? 8 : 16;
+  return steps_done < 16 ? 8 : most_steps_read;
+}
+
+void Searcher::read_steps(int first, int count, int max_steps) {
+  const auto submit_up_to = [&](int steps) {
+    session_.submit(steps - submitted_);
+    submitted_ = steps;
+  };
+  const std::size_t step_bytes = mailbox_.type().bytes() / most_steps_read;
+  submit_up_to(first + count);
+  mailbox_.copy_bytes(0, session_.tensor("log"), first * step_bytes, count * step_bytes);
+  // A round trip takes about as long as a step, so one more keeps the GPU at work meanwhile.
+  if (is_gpu_) submit_up_to(std::min(submitted_ + 1, max_steps));
+  log_.resize(count * step_bytes / sizeof(float));
+  mailbox_.read_bytes(0, log_.data(), count * step_bytes);
 }
 
 std::vector<Sequence> Searcher::run(const SearchSettings& settings, int count, const SearchHooks& hooks) {
-  const DeviceTensor log = session_.tensor("log");
-  const Shape& shape = log.type().shape;
+  const Shape& shape = session_.tensor("log").type().shape;
   PUMICE_ASSERT(settings.max_tokens < shape[0] && count <= shape[1] && 2 * settings.config.beams == shape[2]);
   const std::size_t search_floats = shape[2] * shape[3];
   const std::size_t step_floats = shape[1] * search_floats;
@@ -104,10 +128,8 @@ std::vector<Sequence> Searcher::run(const SearchSettings& settings, int count, c
   std::vector<std::size_t> sent(count, 1);
   for (int steps_done = 0, running = count; running > 0;) {
     if (hooks.checkpoint) hooks.checkpoint();
-    const int steps = std::min(steps_to_submit(steps_done, bool(hooks.on_token)), settings.max_tokens - steps_done);
-    session_.submit(steps);
-    log_.resize(steps * step_floats);
-    log.read_bytes(steps_done * step_floats * sizeof(float), log_.data(), log_.size() * sizeof(float));
+    const int steps = std::min(steps_to_read(steps_done, bool(hooks.on_token)), settings.max_tokens - steps_done);
+    read_steps(steps_done, steps, settings.max_tokens);
     steps_done += steps;
 
     for (int search = 0; search < count; ++search) {

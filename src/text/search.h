@@ -42,10 +42,14 @@ class PUMICE_API Searcher {
   void force(int token);
 
  private:
-  int steps_to_submit(int steps_done, bool streaming) const;
+  int steps_to_read(int steps_done, bool streaming) const;
+  /// Runs on until the log has steps `first` to `first + count`, and fetches those into `log_`.
+  void read_steps(int first, int count, int max_steps);
 
   Session session_;
   bool is_gpu_;
+  DeviceTensor mailbox_;
+  int submitted_ = 0;                ///< Steps since the reset.
   std::vector<std::int32_t> rules_;  ///< As last written.
   int start_token_ = -1;             ///< Likewise.
   std::vector<float> log_;

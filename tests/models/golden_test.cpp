@@ -53,6 +53,15 @@ TEST_P(Miniature, ScoresAsTransformers) { expect_scores(model_in(Precision::f32)
 
 PUMICE_TEST_ON_DEVICES(Miniature, f32_devices());
 
+class MiniatureInRelays : public Miniature {};
+
+TEST_P(MiniatureInRelays, GivesTransformersTokensInF32) {
+  expect_answers(model_in(Precision::f32), share_of(golden("cases"), 2));
+}
+
+PUMICE_TEST_ON_DEVICES(MiniatureInRelays, relay_devices());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MiniatureInRelays);
+
 class MiniatureInF16 : public Miniature {};
 
 TEST_P(MiniatureInF16, FindsItsShapes) {

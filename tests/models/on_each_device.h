@@ -4,7 +4,7 @@
 
 namespace pumice::florence2 {
 
-/// Tiers differ only in f16, so f32 needs one of them.
+/// Tiers multiply f32 alike, so most tests need one of them.
 inline bool runs_f32(const test::DeviceUnderTest& device) {
   return device.tier != Tier::khr && device.tier != Tier::nv;
 }
@@ -23,6 +23,13 @@ inline std::vector<test::DeviceUnderTest> model_devices() {
 inline std::vector<test::DeviceUnderTest> f32_devices() {
   std::vector<test::DeviceUnderTest> devices = model_devices();
   std::erase_if(devices, [](const test::DeviceUnderTest& device) { return !runs_f32(device); });
+  return devices;
+}
+
+/// The tiers that `f32_devices` leaves out, which are those that can run a step as a relay.
+inline std::vector<test::DeviceUnderTest> relay_devices() {
+  std::vector<test::DeviceUnderTest> devices = test::devices_under_test();
+  std::erase_if(devices, runs_f32);
   return devices;
 }
 

@@ -1,3 +1,5 @@
+#include <pumice/backend.h>
+
 #include <algorithm>
 #include <bit>
 #include <future>
@@ -90,6 +92,24 @@ TEST_F(Interop, HoldsWorkBackUntilTheHostSignals) {
   app.set(timeline, 1);
   ASSERT_TRUE(app.reaches(timeline, 2));
   EXPECT_EQ(Floats(buffer.values + 3, buffer.values + 13), (Floats{-1, 1, 2, 3, -1, 3, 5, 7, -1, -1}));
+}
+
+TEST_F(Interop, AMailboxIsReadWhileLaterWorkIsHeldBack) {
+  Application app;
+  const Device device = app.adopt();
+  VkSemaphore timeline = app.make_timeline();
+  const DeviceTensor mailbox(device, four_floats, device.backend().allocate_mailbox(four_floats.bytes()));
+  Session session(compile(affine_graph(), device));
+  session.tensor("x").write(Tensor({4}, {1, 2, 3, 4}));
+  session.submit();
+  mailbox.copy_bytes(4, session.tensor("y"), 0, 12);
+  vulkan::wait_for(device, timeline, 1);
+  session.submit();
+
+  std::future<Tensor> read = std::async(std::launch::async, [&] { return mailbox.read(); });
+  EXPECT_EQ(read.wait_for(std::chrono::seconds(60)), std::future_status::ready);
+  app.set(timeline, 1);
+  EXPECT_EQ(floats_of(read.get()), (Floats{0, 3, 5, 7}));
 }
 
 TEST_F(Interop, RunsBetweenTheApplicationsSubmissions) {

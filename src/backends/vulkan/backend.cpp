@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/builtin.h"
+#include "backends/vulkan/mailbox.h"
 #include "backends/vulkan/program.h"
 #include "core/check.h"
 
@@ -21,7 +22,14 @@ VulkanBackend& VulkanBackend::of(const Device& device) {
 std::shared_ptr<Buffer> VulkanBackend::allocate(std::size_t bytes) {
   const std::shared_ptr<DeviceBuffer> buffer = heap_.allocate(bytes);
   if (bytes > 0) queue_.fill_zeros(buffer->at(0), bytes);
-  // A caller may hold the buffer longer than any Device, as assigning to a DeviceTensor does for a moment.
+  return holding_backend(buffer);
+}
+
+std::shared_ptr<Buffer> VulkanBackend::allocate_mailbox(std::size_t bytes) {
+  return holding_backend(std::make_shared<Mailbox>(*context_, queue_, bytes));
+}
+
+std::shared_ptr<Buffer> VulkanBackend::holding_backend(const std::shared_ptr<Buffer>& buffer) {
   struct Owners {
     std::shared_ptr<Backend> backend;
     std::shared_ptr<Buffer> buffer;

@@ -14,6 +14,7 @@ class VulkanBackend final : public Backend, public std::enable_shared_from_this<
 
   DeviceInfo info() const override { return context_->adapter.info; }
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override;
+  std::shared_ptr<Buffer> allocate_mailbox(std::size_t bytes) override;
   bool supports(const Node& composite) const override { return has_kernel(composite, hardware()); }
   std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) override;
   std::size_t peak_memory_bytes() const override { return heap_.peak_bytes(); }
@@ -27,6 +28,9 @@ class VulkanBackend final : public Backend, public std::enable_shared_from_this<
   Pipelines& pipelines() { return pipelines_; }
 
  private:
+  /// A caller may hold a buffer longer than any Device.
+  std::shared_ptr<Buffer> holding_backend(const std::shared_ptr<Buffer>& buffer);
+
   std::unique_ptr<Context> context_;
   Pipelines pipelines_;
   Queue queue_;

@@ -45,9 +45,9 @@ void Queue::write(const Range& range, const void* source, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   for (std::size_t done = 0; done < bytes; done += piece_bytes) {
     const std::size_t size = std::min(piece_bytes, bytes - done);
-    const VkBufferCopy region{reserve_staging(size), range.offset + done, size};
-    std::memcpy(staging_.mapped() + region.srcOffset, static_cast<const std::byte*>(source) + done, size);
-    context_.vk.CmdCopyBuffer(next_transfer(), staging_.at(0).buffer, range.buffer, 1, &region);
+    const std::size_t staged = reserve_staging(size);
+    std::memcpy(staging_.mapped() + staged, static_cast<const std::byte*>(source) + done, size);
+    record_copy({range.buffer, range.offset + done}, staging_.at(staged), size);
     if (size == piece_bytes) send({});
   }
 }
@@ -56,19 +56,24 @@ void Queue::read(const Range& range, void* destination, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   for (std::size_t done = 0; done < bytes; done += staging_bytes) {
     const std::size_t size = std::min(staging_bytes, bytes - done);
-    const VkBufferCopy region{range.offset + done, reserve_staging(size), size};
-    VkCommandBuffer commands = next_transfer();
-    context_.vk.CmdCopyBuffer(commands, range.buffer, staging_.at(0).buffer, 1, &region);
-    barrier_to_host(context_.vk, commands);
+    const std::size_t staged = reserve_staging(size);
+    record_copy(staging_.at(staged), {range.buffer, range.offset + done}, size);
+    barrier_to_host(context_.vk, transfers_);
     finish();
-    std::memcpy(static_cast<std::byte*>(destination) + done, staging_.mapped() + region.dstOffset, size);
+    std::memcpy(static_cast<std::byte*>(destination) + done, staging_.mapped() + staged, size);
   }
 }
 
 void Queue::copy(const Range& to, const Range& from, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  const VkBufferCopy region{from.offset, to.offset, bytes};
-  context_.vk.CmdCopyBuffer(next_transfer(), from.buffer, to.buffer, 1, &region);
+  record_copy(to, from, bytes);
+}
+
+std::uint64_t Queue::copy_to_host(const Range& to, const Range& from, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  record_copy(to, from, bytes);
+  barrier_to_host(context_.vk, transfers_);
+  return send({});
 }
 
 std::uint64_t Queue::submit(std::span<const VkCommandBuffer> commands) {
@@ -144,6 +149,11 @@ VkCommandBuffer Queue::next_transfer() {
   }
   transfers_ = pool_.begin(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
   return transfers_;
+}
+
+void Queue::record_copy(const Range& to, const Range& from, std::size_t bytes) {
+  const VkBufferCopy region{from.offset, to.offset, bytes};
+  context_.vk.CmdCopyBuffer(next_transfer(), from.buffer, to.buffer, 1, &region);
 }
 
 std::size_t Queue::reserve_staging(std::size_t bytes) {

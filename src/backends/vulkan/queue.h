@@ -20,6 +20,8 @@ class Queue {
   void write(const Range& range, const void* source, std::size_t bytes);
   void read(const Range& range, void* destination, std::size_t bytes);
   void copy(const Range& to, const Range& from, std::size_t bytes);
+  /// Sends the copy at once, and returns its ticket.
+  std::uint64_t copy_to_host(const Range& to, const Range& from, std::size_t bytes);
 
   /// `submit` allocates nothing for this many command buffers.
   static constexpr std::size_t longest_batch = 1024;
@@ -51,6 +53,7 @@ class Queue {
   // These need `mutex_`.
   void send_transfers();
   VkCommandBuffer next_transfer();
+  void record_copy(const Range& to, const Range& from, std::size_t bytes);
   std::size_t reserve_staging(std::size_t bytes);
   std::uint64_t send(std::span<const VkCommandBuffer> commands, const Point* wait = nullptr,
                      const Point* signal = nullptr);

@@ -1,0 +1,55 @@
+// On a GPU, the search submits several steps at once and runs ahead of what it has read.
+
+#include <pumice/backend.h>
+
+#include <algorithm>
+
+#include "models/cases.h"
+
+namespace pumice::florence2 {
+namespace {
+
+class CpuPosingAsGpu final : public Backend {
+ public:
+  DeviceInfo info() const override { return {.id = "posing", .is_gpu = true}; }
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return cpu_.backend().allocate(bytes); }
+  bool supports(const Node& composite) const override { return cpu_.backend().supports(composite); }
+  std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) override {
+    return cpu_.backend().compile(graph, options, weights);
+  }
+
+ private:
+  Device cpu_ = Device::open("cpu");
+};
+
+class GpuPacing : public testing::Test {
+ protected:
+  const Device device{std::make_shared<CpuPosingAsGpu>()};
+  const Model model{miniature, device};
+  EncodedImages images{model};
+};
+
+TEST_F(GpuPacing, StepsPastAnAnswersEndChangeNothing) { expect_answers(model, sampled(golden("cases"), 7)); }
+
+TEST_F(GpuPacing, StreamingGivesEachTokenOnce) {
+  for (const Setting& record : sampled(golden("cases"), 19)) {
+    std::vector<int> tokens = {model.config().search.start_token};
+    Request request = request_of(record);
+    request.on_token = [&](int token, const std::string&) { tokens.push_back(token); };
+    expect_result(model.run(images.of(record), request), record);
+    EXPECT_EQ(tokens, integers_of(record["tokens"]));
+  }
+}
+
+TEST_F(GpuPacing, NoStepRunsPastTheLimit) {
+  const EncodedImage& image = images.of(golden("cases")[0]);
+  device.start_profile();
+  EXPECT_EQ(model.run(image, {.beams = 1, .max_tokens = 3}).tokens.size(), 4);
+  const std::vector<KernelTime> kernels = device.stop_profile().kernels;
+  EXPECT_EQ(std::count_if(kernels.begin(), kernels.end(),
+                          [](const KernelTime& kernel) { return kernel.kernel.starts_with("search_step"); }),
+            3);
+}
+
+}  // namespace
+}  // namespace pumice::florence2
