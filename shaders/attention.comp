@@ -51,7 +51,7 @@ void main() {
         scores[j] = dot(products, vec4(1));
         seen[j] = sees(query, first_key + first + j);
       }
-      scores = mix(vec4(-INFINITY), team_sums(scores, 4, TEAM), seen);
+      scores = mix(vec4(-INFINITY), team_sum(scores, TEAM), seen);
       const float raised = max(top, max(max(scores.x, scores.y), max(scores.z, scores.w)));
       const float decay = exp2(top - raised);
       const vec4 weights = exp2(scores - raised);

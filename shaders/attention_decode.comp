@@ -100,7 +100,7 @@ void store_result(uint start) {
       sum += decay * partial_sums[s + lane][min(quad, DEPTH / 4)];
       weight += decay * partial_sums[s + lane][DEPTH / 4].x;
     }
-    sum = team_sums(sum, 4, lanes) / team_sum(weight, lanes);
+    sum = team_sum(sum, lanes) / team_sum(weight, lanes);
     if (lane == 0 && quad < DEPTH / 4) store4(p.result, OUT_TYPE, start + 4 * quad, sum);
   }
 }

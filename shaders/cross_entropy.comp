@@ -62,7 +62,7 @@ void main() {
   }
 
   raise_top(team_max(top, TEAM));
-  const vec4 sums = team_sums(vec4(exponentials, weighted, raw_weights, 0), 3, TEAM);
+  const vec4 sums = team_sum(vec4(exponentials, weighted, raw_weights, 0), TEAM);
   if (row >= p.rows || lane != 0) return;
   const float missing = abs(1 - sums.z) < TARGET_SUM_TOLERANCE ? 0 : 1 - sums.z;
   const float loss = log(sums.x) - sums.y + top * (missing * p.kept);

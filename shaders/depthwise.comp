@@ -81,12 +81,12 @@ void main() {
   if (!NORMALIZES) return;
 
   const vec8 gain = load_or(HAS_GAIN, p.norm_gain, channel, 1), shift = load_or(HAS_GAIN, p.norm_bias, channel, 0);
-  const vec4 means = team_sums(totals, CELLS, TEAM) / p.channels;
+  const vec4 means = team_sum(totals, TEAM) / p.channels;
   UNROLL for (uint c = 0; c < CELLS; ++c) {
     sums[c] -= means[c];
     totals[c] = exists ? dot8(sums[c], sums[c]) : 0;
   }
-  const vec4 scales = inversesqrt(team_sums(totals, CELLS, TEAM) / p.channels + p.epsilon);
+  const vec4 scales = inversesqrt(team_sum(totals, TEAM) / p.channels + p.epsilon);
   UNROLL for (uint c = 0; c < CELLS; ++c) {
     if (exists && first_x + c < p.out_size[1]) store8(p.normalized, TYPE, at + c * p.channels, times8(sums[c] * scales[c], gain) + shift);
   }

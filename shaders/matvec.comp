@@ -60,13 +60,13 @@ void load_gains() {
 void normalize_rows() {
   vec4 sums = vec4(0);
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) sums[i / STEPS] += has_step(i % STEPS) ? sum8(a[i]) : 0;
-  const vec4 means = team_sums(sums, ROWS, TEAM) / p.k;
+  const vec4 means = team_sum(sums, TEAM) / p.k;
   sums = vec4(0);
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
     a[i] -= means[i / STEPS];
     sums[i / STEPS] += has_step(i % STEPS) ? dot8(a[i], a[i]) : 0;
   }
-  const vec4 scales = inversesqrt(team_sums(sums, ROWS, TEAM) / p.k + p.epsilon);
+  const vec4 scales = inversesqrt(team_sum(sums, TEAM) / p.k + p.epsilon);
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) a[i] = times8(a[i] * scales[i / STEPS], gains[i % STEPS]) + biases[i % STEPS];
 }
 
@@ -137,7 +137,7 @@ void main() {
 
     float mine = 0;
     UNROLL for (uint r = 0; r < ROWS; ++r) {
-      const vec4 totals = team_sums(sums[r], COLUMNS, TEAM);
+      const vec4 totals = team_sum(sums[r], TEAM);
       UNROLL for (uint c = 0; c < COLUMNS; ++c) mine = lane == r * COLUMNS + c ? totals[c] : mine;
     }
     const float y = activate(ACTIVATION, mine * result.scale + result.bias, p.alpha) + residual;

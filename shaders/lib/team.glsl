@@ -1,24 +1,17 @@
 // Reductions over a team: `size` adjacent threads, a power of two up to the whole workgroup. Every member gets the
-// result, summed in a fixed order. Every thread of the subgroup must make the call, or of the workgroup for a larger
-// team. Only the first `used` components of a vector are reduced, since drivers keep a shuffle whose result nobody reads.
+// result, summed in a fixed order. Every thread of the subgroup must make the call, or of the workgroup for a larger team.
 
 shared vec4 team_partials[THREADS / SUBGROUP];
 
 vec4 team_combine(vec4 a, vec4 b, bool largest) { return largest ? max(a, b) : a + b; }
 
-vec4 subgroup_reduce(vec4 x, uint used, uint size, bool largest) {
-  UNROLL for (uint reach = 1; reach < size; reach *= 2) {
-    vec4 other = vec4(subgroupShuffleXor(x.x, reach), 0, 0, 0);
-    if (used > 1) other.y = subgroupShuffleXor(x.y, reach);
-    if (used > 2) other.z = subgroupShuffleXor(x.z, reach);
-    if (used > 3) other.w = subgroupShuffleXor(x.w, reach);
-    x = team_combine(x, other, largest);
-  }
+vec4 subgroup_reduce(vec4 x, uint size, bool largest) {
+  UNROLL for (uint reach = 1; reach < size; reach *= 2) x = team_combine(x, subgroupShuffleXor(x, reach), largest);
   return x;
 }
 
-vec4 team_reduce(vec4 x, uint used, uint size, bool largest) {
-  x = subgroup_reduce(x, used, min(size, SUBGROUP), largest);
+vec4 team_reduce(vec4 x, uint size, bool largest) {
+  x = subgroup_reduce(x, min(size, SUBGROUP), largest);
   if (size <= SUBGROUP) return x;
 
   const uint subgroups = size / SUBGROUP, lanes = min(subgroups, SUBGROUP);
@@ -28,9 +21,9 @@ vec4 team_reduce(vec4 x, uint used, uint size, bool largest) {
   barrier();
   x = team_partials[mine];
   UNROLL for (uint i = lanes; i < subgroups; i += lanes) x = team_combine(x, team_partials[mine + i], largest);
-  return subgroup_reduce(x, used, lanes, largest);
+  return subgroup_reduce(x, lanes, largest);
 }
 
-vec4 team_sums(vec4 x, uint used, uint size) { return team_reduce(x, used, size, false); }
-float team_sum(float x, uint size) { return team_reduce(vec4(x, 0, 0, 0), 1, size, false).x; }
-float team_max(float x, uint size) { return team_reduce(vec4(x, 0, 0, 0), 1, size, true).x; }
+vec4 team_sum(vec4 x, uint size) { return team_reduce(x, size, false); }
+float team_sum(float x, uint size) { return team_reduce(vec4(x, 0, 0, 0), size, false).x; }
+float team_max(float x, uint size) { return team_reduce(vec4(x, 0, 0, 0), size, true).x; }
