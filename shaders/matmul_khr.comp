@@ -84,11 +84,15 @@ void finish_aligned(Tile tile, uint row, uint column, uint base) {
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
 
-void multiply(uint at, Right b0, Right b1, inout Sums left, inout Sums right) {
-  Left a;
-  coopMatLoad(a, cells, at, PITCH, ROW_MAJOR);
+void multiply(Left a, Right b0, Right b1, inout Sums left, inout Sums right) {
   left = coopMatMulAdd(a, b0, left);
   if (ACROSS > 1) right = coopMatMulAdd(a, b1, right);
+}
+
+// Stages the step that is in registers, and sends for the one after.
+void move_on(Tile tile, uint base, uint staged_k) {
+  stage(base);
+  if (staged_k + TILE_K < p.k) fetch(tile, staged_k + TILE_K);
 }
 
 // Fragments are opaque, so sums pass through shared memory to reach threads that know their place.
@@ -113,25 +117,35 @@ void main() {
   Sums s00 = Sums(0), s01 = s00, s10 = s00, s11 = s00, s20 = s00, s21 = s00, s30 = s00, s31 = s00;
 
   fetch(tile, 0);
+  move_on(tile, 0, 0);
+  barrier();
   uint base = 0;
   [[dont_unroll]] for (uint first_k = 0; first_k < p.k; first_k += TILE_K) {
-    stage(base);
-    if (first_k + TILE_K < p.k) fetch(tile, first_k + TILE_K);
-    barrier();
     UNROLL for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
       const uint a = base + row * PITCH + k / 8, b = base + (TILE_M + column) * PITCH + k / 8;
+      Left a0, a1, a2, a3;
       Right b0, b1;
       coopMatLoad(b0, cells, b, PITCH, COLUMN_MAJOR);
       coopMatLoad(b1, cells, b + (ACROSS - 1) * FRAGMENT_N * PITCH, PITCH, COLUMN_MAJOR);
-      multiply(a, b0, b1, s00, s01);
-      if (DOWN > 1) multiply(a + FRAGMENT_M * PITCH, b0, b1, s10, s11);
-      if (DOWN > 2) multiply(a + 2 * FRAGMENT_M * PITCH, b0, b1, s20, s21);
-      if (DOWN > 3) multiply(a + 3 * FRAGMENT_M * PITCH, b0, b1, s30, s31);
+      coopMatLoad(a0, cells, a, PITCH, ROW_MAJOR);
+      if (DOWN > 1) coopMatLoad(a1, cells, a + FRAGMENT_M * PITCH, PITCH, ROW_MAJOR);
+      if (DOWN > 2) coopMatLoad(a2, cells, a + 2 * FRAGMENT_M * PITCH, PITCH, ROW_MAJOR);
+      if (DOWN > 3) coopMatLoad(a3, cells, a + 3 * FRAGMENT_M * PITCH, PITCH, ROW_MAJOR);
+      // Here the stores come after every load that they might seem to overwrite, and still have products to hide behind.
+      if (STAGES > 1 && k + FRAGMENT_K == TILE_K) move_on(tile, STAGE_CELLS - base, first_k + TILE_K);
+      multiply(a0, b0, b1, s00, s01);
+      if (DOWN > 1) multiply(a1, b0, b1, s10, s11);
+      if (DOWN > 2) multiply(a2, b0, b1, s20, s21);
+      if (DOWN > 3) multiply(a3, b0, b1, s30, s31);
     }
-    if (STAGES == 1) barrier();
-    if (STAGES > 1) base = STAGE_CELLS - base;
+    if (STAGES > 1) {
+      base = STAGE_CELLS - base;
+    } else {
+      barrier();
+      move_on(tile, 0, first_k + TILE_K);
+    }
+    barrier();
   }
-  if (STAGES > 1) barrier();
 
   finish(tile, row, column, s00, s01);
   if (DOWN > 1) finish(tile, row + FRAGMENT_M, column, s10, s11);

@@ -15,7 +15,6 @@ Tier tier_for(const plan::Matmul& kernel, const Hardware& hardware) {
   const plan::Epilogue& epilogue = kernel.epilogue;
   const bool suits_nv = kernel.out.dtype != DType::bf16 &&
                         (!epilogue.residual || epilogue.residual.dtype == DType::f16) &&
-
                         std::ranges::all_of(std::array{&kernel.out, &epilogue.residual, &epilogue.bias},
                                             [](const View* view) { return view->offset % 8 == 0; });
   return std::min(hardware.tier, suits_nv ? Tier::nv : Tier::khr);
@@ -25,14 +24,20 @@ std::int64_t tile_count(const plan::Matmul& kernel, const MatmulTile& tile) {
   return kernel.out.size(0) * ceil_div(kernel.out.size(1), tile.m) * ceil_div(kernel.out.size(2), tile.n);
 }
 
+/// Whether loads must check their bounds. The NV tier then checks every one, and also for a tile larger than the
+/// result.
+bool is_ragged(const plan::Matmul& kernel, const MatmulTile& tile, Tier tier) {
+  const bool overhangs = kernel.out.size(1) < tile.m || kernel.out.size(2) < tile.n;
+  return kernel.a.size(2) % tile.k != 0 || (tier == Tier::nv && overhangs);
+}
+
 /// Large tiles read the least memory, and small ones keep every compute unit busy. The time is that of the unit with
 /// the most tiles.
 MatmulTile choose_tile(const plan::Matmul& kernel, const Hardware& hardware, Tier tier) {
   if (hardware.forced_tile && tier == hardware.tier) return *hardware.forced_tile;
   return std::ranges::min(matmul_tiles(hardware, tier), {}, [&](const MatmulTile& tile) {
     const std::int64_t turns = ceil_div(tile_count(kernel, tile), hardware.compute_units);
-    // The NV tier checks every load of a tile that is larger than the result.
-    const int checks = tier == Tier::nv && (kernel.out.size(1) < tile.m || kernel.out.size(2) < tile.n) ? 2 : 1;
+    const int checks = tier == Tier::nv && is_ragged(kernel, tile, tier) ? 2 : 1;
     return static_cast<double>(turns * tile.m * tile.n * checks) / tile.speed;
   });
 }
@@ -74,12 +79,14 @@ std::vector<MatmulTile> matmul_tiles(const Hardware& hardware, Tier tier) {
   }
   if (tier == Tier::nv) {
     return {{.m = 128, .n = 128, .k = 64, .threads = 256, .stages = 4},
-            {.m = 64, .n = 64, .k = 64, .threads = 128, .stages = 4, .speed = 0.8},
+            {.m = 160, .n = 128, .k = 64, .threads = 256, .stages = 4, .speed = 1.05},
+            {.m = 96, .n = 64, .k = 64, .threads = 128, .stages = 4, .speed = 0.8},
+            {.m = 64, .n = 64, .k = 128, .threads = 128, .stages = 2, .speed = 0.55},
             {.m = 32, .n = 64, .k = 128, .threads = 128, .stages = 2, .speed = 0.45},
             {.m = 32, .n = 32, .k = 128, .threads = 128, .stages = 2, .speed = 0.3}};
   }
   std::vector<MatmulTile> tiles;
-  for (MatmulTile tile : {MatmulTile{128, 128, 32, 0, 64, 32, 2, 1.0}, MatmulTile{64, 64, 64, 0, 32, 32, 2, 0.8},
+  for (MatmulTile tile : {MatmulTile{128, 128, 32, 0, 64, 32, 2, 1.0}, MatmulTile{64, 64, 64, 0, 32, 32, 2, 0.5},
                           MatmulTile{32, 64, 128, 0, 16, 16, 1, 0.45}}) {
     // The shader holds at most 4 x 2 fragments.
     tile.share_m = std::min(tile.share_m, 4 * hardware.fragment_m);
@@ -99,7 +106,6 @@ void encode(Encoder& encoder, const plan::Matmul& kernel) {
   Tier tier = tier_for(kernel, hardware);
   if (matmul_tiles(hardware, tier).empty()) tier = Tier::portable;
   const MatmulTile tile = choose_tile(kernel, hardware, tier);
-  const bool nv = tier == Tier::nv;
 
   const shaders::Matmul::Constants constants{
       .threads = tile.threads,
@@ -113,7 +119,7 @@ void encode(Encoder& encoder, const plan::Matmul& kernel) {
       .activation = activation_code(epilogue),
       .in_aligned = all_aligned({&kernel.a, &kernel.b}, 8),
       .out_aligned = all_aligned({&kernel.out, &epilogue.residual, &epilogue.bias}, 8) && n % 8 == 0,
-      .ragged = k % tile.k != 0 || (nv && (m < tile.m || n < tile.n)),
+      .ragged = is_ragged(kernel, tile, tier),
       .has_bias = bool(epilogue.bias),
       .has_residual = bool(epilogue.residual),
       .stages = tile.stages,
