@@ -25,6 +25,8 @@ void stacked_views(CaseGraph& c) {
 
 void large_transposes(CaseGraph& c) {
   c.check(transpose(c.input({2, 131, 67}), 1, 2));
+  const Value whole_vectors = c.input({2, 132, 72});
+  for (const int start : {0, 2}) c.check(transpose(crop(whole_vectors, 2, start, 68), 1, 2));
   c.check(transpose(c.input({128, 192}), 0, 1));
   c.check(transpose(c.input({3, 4099}), 0, 1));
 }

@@ -40,7 +40,11 @@ bool encode_transposition(Encoder& encoder, const plan::Elementwise& kernel) {
     params.destination_batch_strides[i] = to.stride(batch[i]);
   }
   const std::int64_t planes = to.elements() / (to.size(rows) * to.size(columns));
-  encoder.launch<shaders::Transpose>({.in_type = from.dtype, .out_type = to.dtype}, params,
+  View rows_last = from;
+  std::swap(rows_last.axes[rows], rows_last.axes[columns]);
+  const bool has_vectors = to.size(rows) % 4 == 0 && to.size(columns) % 4 == 0 && all_aligned({&rows_last, &to}, 4);
+  encoder.launch<shaders::Transpose>({.in_type = from.dtype, .out_type = to.dtype, .width = has_vectors ? 4 : 1},
+                                     params,
                                      {planes * ceil_div(to.size(rows), tile) * ceil_div(to.size(columns), tile)});
   return true;
 }
