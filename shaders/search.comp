@@ -223,7 +223,7 @@ void advance_search(uint search) {
   UNROLL for (uint b = 0; b < BEAMS; ++b, ++rank) {
     while (rank + 1 < KEPT && int(index_of(ranked[rank]) % p.vocabulary) == rules[RULE_END]) ++rank;
     const Candidate c = ranked[min(rank, KEPT - 1)];
-    parents[b] = index_of(c) / p.vocabulary;
+    parents[b] = min(index_of(c) / p.vocabulary, BEAMS - 1);  // A relay that gave up leaves anything here.
     if (thread_index() != b) continue;
     const uint row = first_row + b;
     const int token = int(index_of(c) % p.vocabulary);

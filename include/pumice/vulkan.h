@@ -78,6 +78,7 @@ PUMICE_API DeviceTensor wrap(const Device& device, TensorType type, VkBuffer buf
 /// Holds back the device's later work until a timeline semaphore reaches `value`. The caller does not wait.
 PUMICE_API void wait_for(const Device& device, VkSemaphore timeline, std::uint64_t value);
 /// Sets a timeline semaphore to `value` once the device's work so far is done. The caller does not wait.
+/// It does not say that the work succeeded: a fault is thrown by a later call, such as `Session::wait`.
 PUMICE_API void signal(const Device& device, VkSemaphore timeline, std::uint64_t value);
 
 }  // namespace pumice::vulkan

@@ -16,7 +16,7 @@ const uint LAP = 1 << 20;
 // The lowest bit of the address says whether to wait.
 Legs legs() { return Legs(Pointer(p.baton.x & ~1u, p.baton.y)); }
 
-#define PEEK(word) atomicLoad(word, gl_ScopeQueueFamily, gl_StorageSemanticsNone, gl_SemanticsRelaxed)
+#define PEEK(word) atomicLoad(word, gl_ScopeQueueFamily, gl_StorageSemanticsNone, gl_SemanticsVolatile)
 const int PUBLISH = gl_SemanticsRelease | gl_SemanticsMakeAvailable;
 const int OBSERVE = gl_SemanticsAcquire | gl_SemanticsMakeVisible;
 const int EXCHANGE = gl_SemanticsAcquireRelease | gl_SemanticsMakeAvailable | gl_SemanticsMakeVisible;

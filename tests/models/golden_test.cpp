@@ -59,6 +59,16 @@ TEST_P(MiniatureInRelays, GivesTransformersTokensInF32) {
   expect_answers(model_in(Precision::f32), share_of(golden("cases"), 2));
 }
 
+TEST_P(MiniatureInRelays, GivesTheSameBitsWithout) {
+  const Device plain = Device::open(GetParam().id, {.tier = GetParam().tier, .pipeline_cache = false, .relay = false});
+  const Image image = load_image(data_folder + "scenes/demo.png");
+  const auto first_score = [&](const Device& on) {
+    const Model model(miniature, on, {.precision = Precision::f32});
+    return model.run(model.encode(image), {.task = Task::detect}).boxes.at(0).score;
+  };
+  EXPECT_EQ(first_score(device()), first_score(plain));
+}
+
 PUMICE_TEST_ON_DEVICES(MiniatureInRelays, relay_devices());
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MiniatureInRelays);
 

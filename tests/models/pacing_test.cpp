@@ -41,14 +41,19 @@ TEST_F(GpuPacing, StreamingGivesEachTokenOnce) {
   }
 }
 
-TEST_F(GpuPacing, NoStepRunsPastTheLimit) {
+TEST_F(GpuPacing, OneStepRunsAheadButNotPastTheLimit) {
   const EncodedImage& image = images.of(golden("cases")[0]);
-  device.start_profile();
-  EXPECT_EQ(model.run(image, {.beams = 1, .max_tokens = 3}).tokens.size(), 4);
-  const std::vector<KernelTime> kernels = device.stop_profile().kernels;
-  EXPECT_EQ(std::count_if(kernels.begin(), kernels.end(),
-                          [](const KernelTime& kernel) { return kernel.kernel.starts_with("search_step"); }),
-            3);
+  const auto steps_and_tokens = [&](int max_tokens) {
+    device.start_profile();
+    const Result result =
+        model.run(image, {.beams = 1, .max_tokens = max_tokens, .on_token = [](int, const std::string&) {}});
+    const std::vector<KernelTime> kernels = device.stop_profile().kernels;
+    const auto is_search = [](const KernelTime& time) { return time.kernel.starts_with("search_step"); };
+    return std::pair(std::count_if(kernels.begin(), kernels.end(), is_search), std::ssize(result.tokens) - 1);
+  };
+  const auto [steps, tokens] = steps_and_tokens(100);
+  EXPECT_EQ(steps, tokens + 1);
+  EXPECT_EQ(steps_and_tokens(3).first, 3);
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <pumice/backend.h>
+
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
@@ -50,6 +52,17 @@ TEST_F(VulkanFaults, ASubmissionThatRunsOutOfMemoryLosesNoWrite) {
   app.driver.queue_submit.arm(VK_ERROR_OUT_OF_HOST_MEMORY);
   PUMICE_EXPECT_ERROR(session.submit(), "out of host memory", "submitting");
   EXPECT_EQ(floats_of(session.run().at("y")), (std::vector<float>{3, 5, 7, 9}));
+}
+
+TEST_F(VulkanFaults, ASubmissionThatRunsOutOfMemoryLosesNoCopyToAMailbox) {
+  Application app;
+  const DeviceTensor source(app.adopt(), Tensor({2}, {1, 2}));
+  const DeviceTensor mailbox(source.device(), source.type(), source.device().backend().allocate_mailbox(8));
+  app.driver.queue_submit.arm(VK_ERROR_OUT_OF_HOST_MEMORY);
+  PUMICE_EXPECT_ERROR(mailbox.copy_bytes(0, source, 0, 8), "out of host memory");
+  const float three = 3;
+  mailbox.write_bytes(4, &three, 4);
+  EXPECT_EQ(floats_of(mailbox.read()), (std::vector<float>{1, 3}));
 }
 
 TEST_F(VulkanFaults, ALostDeviceStaysLostAndAnotherCanBeOpened) {

@@ -8,6 +8,7 @@
 
 #include "models/florence2/graphs.h"
 #include "passes/graph_passes.h"
+#include "text/search.h"
 #include "vulkan/florence2_base.h"
 #include "vulkan/shared_memory.h"
 
@@ -224,6 +225,27 @@ TEST(PlanRelays, BreakWhereAnEarlyLoadWouldBeStale) {
   const Value computed_weights = linear(x, w);
   graph.output("y", linear(linear(computed_weights, w), computed_weights));
   EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, relay, barrier}));
+}
+
+TEST(PlanRelays, LetAttentionWaitForItsQueryButNotItsKeys) {
+  for (const bool computes_keys : {false, true}) {
+    Graph graph;
+    const Value given = graph.input("given", DType::f32, {1, 1, 4, 64});
+    const Value computed = linear(given, graph.input("w", DType::f32, {64, 64}));
+    graph.output("y", computes_keys ? attention(given, computed, given) : attention(computed, given, given));
+    EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, computes_keys ? barrier : relay}));
+  }
+}
+
+TEST(PlanRelays, BreakBeforeAStateThatWasJustUpdatedIsRead) {
+  Graph graph;
+  const Value logits = graph.input("logits", DType::f32, {1, 100});
+  const Value rules = graph.input("first_rules", DType::i32, {ops::search_rule_count});
+  const ops::SearchState search = text::declare_search(graph, 1, 1, 16);
+  const ops::SearchState first = ops::search_step(logits, rules, search, 1);
+  graph.output("y", ops::search_step(logits, rules, first, 1).log);
+  const Waits waits = waits_of(graph, Tier::khr);
+  EXPECT_EQ(Waits(std::ranges::find(waits, relay), waits.end()), (Waits{relay, barrier, relay, barrier}));
 }
 
 TEST(PlanRelays, DoNotFollowKernelsThatRunSideBySide) {

@@ -16,10 +16,13 @@ class Mailbox final : public Buffer {
   void copy(std::size_t offset, const Buffer& source, std::size_t source_offset, std::size_t bytes) override;
 
  private:
+  void await_copies() const;
+
   Queue& queue_;
   std::size_t bytes_;
   Block block_;
-  std::uint64_t ticket_ = 0;  ///< Of the last copy.
+  /// Of the last copy. One whose submission failed has none, and goes out with the next.
+  std::optional<std::uint64_t> ticket_ = 0;
 };
 
 }  // namespace pumice::vulkan

@@ -11,6 +11,7 @@ class RelayCounters {
   /// Holds no memory if none of `dispatches` is in a relay.
   RelayCounters(const std::vector<Dispatch>& dispatches, Heap& heap, const Queue& queue);
 
+  bool in_use() const { return legs_ != nullptr; }
   /// The last of a dispatch's push constants.
   VkDeviceAddress baton(std::size_t dispatch, bool waits) const;
 

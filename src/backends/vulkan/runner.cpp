@@ -78,6 +78,11 @@ void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index, 
   vk.CmdDispatch(commands, dispatch.groups_x, dispatch.groups_y, 1);
 }
 
+void VulkanRunner::end_part(const CommandPool& pool, VkCommandBuffer commands) const {
+  if (relay_.in_use()) barrier_to_host(context_.vk, commands);  // For the alarm.
+  pool.end(commands);
+}
+
 std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryPool timestamps) const {
   const Api& vk = context_.vk;
   const std::vector<Dispatch>& dispatches = program_.script.dispatches;
@@ -99,7 +104,7 @@ std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryP
     if (timed) vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, i + 1);
     parts.back().work += work_of(dispatches[i]);
   }
-  for (const Part& part : parts) pool.end(part.commands);
+  for (const Part& part : parts) end_part(pool, part.commands);
   return parts;
 }
 
@@ -112,7 +117,7 @@ const VulkanRunner::Part& VulkanRunner::repeated(int level) {
     const std::size_t index = i % dispatches.size();
     record_dispatch(commands, index, index == 0 && i > 0 ? Wait::barrier : dispatches[index].wait);
   }
-  pool_.end(commands);
+  end_part(pool_, commands);
   return repeats_[level] = {commands, parts_[0].work * (1 << level)};
 }
 

@@ -28,6 +28,7 @@ class VulkanRunner final : public Runner {
   std::vector<Part> record(CommandPool& pool, VkQueryPool timestamps) const;
   /// Records `wait` too.
   void record_dispatch(VkCommandBuffer commands, std::size_t index, Wait wait) const;
+  void end_part(const CommandPool& pool, VkCommandBuffer commands) const;
   /// A one-part program 2^`level` times over, recorded on first use.
   const Part& repeated(int level);
   void run(std::span<const Part> parts, int times);
