@@ -52,6 +52,16 @@ float exact_power(float x, float y) {
   return whole && fract(y / 2) == 0.5 ? with_sign_of(magnitude, x) : magnitude;
 }
 
+float upper_half(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
+
+// The built-in may be 2.5 units off in the last place, which moves a floor or a rounding that follows. Products of
+// halves are exact, so they give the remainder that corrects it, unless they would underflow.
+float exact_quotient(float a, float b) {
+  precise const float q = a / b, q1 = upper_half(q), q2 = q - q1, b1 = upper_half(b), b2 = b - b1;
+  precise const float corrected = q + ((((a - q1 * b1) - q1 * b2) - q2 * b1) - q2 * b2) / b;
+  return is_nan(corrected) || min(min(abs(a), abs(b)), abs(q)) < 1e-20 ? q : corrected;
+}
+
 // fmod by long division, in which every subtraction is exact.
 float exact_remainder(float x, float y) {
   if (is_nan(x) || is_nan(y) || y == 0 || abs(x) == INFINITY) return NOT_A_NUMBER;
@@ -77,7 +87,7 @@ float float_op(uint op, float a, float b, float alpha) {
   if (is(op, OP_ADD)) return a + b;
   if (is(op, OP_SUBTRACT)) return a - b;
   if (is(op, OP_MULTIPLY)) return a * b;
-  if (is(op, OP_DIVIDE)) return a / b;
+  if (is(op, OP_DIVIDE)) return exact_quotient(a, b);
   if (is(op, OP_REMAINDER)) return exact_remainder(a, b);
   if (is(op, OP_POWER)) return exact_power(a, b);
   if (is(op, OP_MINIMUM)) return is_nan(a) || is_nan(b) ? NOT_A_NUMBER : min(a, b);

@@ -77,6 +77,19 @@ TEST_P(Semantics, IntegersTruncateAndWrap) {
   expect([](CaseGraph& c) { return argmin(c.numbers({0, -0x1p31, -0x1p31}), 0); }, {1}, DType::i32);
 }
 
+TEST_P(Semantics, QuotientsThatAreWholeOrHalfwayAreExact) {
+  std::vector<float> dividends, divisors, quotients;
+  for (int divisor = 1; divisor < 256; ++divisor) {
+    for (const float quotient : {1.0F, 3.0F, -7.0F, 0.5F, 25.5F, -127.5F, 4095.0F}) {
+      dividends.push_back(quotient * static_cast<float>(divisor));
+      divisors.push_back(static_cast<float>(divisor));
+      quotients.push_back(quotient);
+    }
+  }
+  const Tensor found = result_of([&](CaseGraph& c) { return c.numbers(dividends) / c.numbers(divisors); });
+  EXPECT_TRUE(is_close(found, Tensor({std::ssize(quotients)}, quotients), 0));
+}
+
 TEST_P(Semantics, NanIsUnorderedAndWinsExtremes) {
   expect([](CaseGraph& c) { return less_equal(c.numbers({0, 1, 2, NAN}), 1); }, {1, 1, 0, 0});
   expect([](CaseGraph& c) { return not_equal(c.numbers({0, 1, NAN}), 1); }, {1, 0, 1});
