@@ -84,6 +84,11 @@ TEST_F(VulkanFaults, ALostDeviceStaysLostAndAnotherCanBeOpened) {
   }
 }
 
+TEST_F(VulkanFaults, TheDriverOutlastsManyInstances) {
+  const std::size_t devices = Device::list().size();
+  for (int i = 0; i < 40; ++i) ASSERT_EQ(Device::list().size(), devices) << "after " << i;
+}
+
 TEST_F(VulkanFaults, AFailedPipelineIsTriedAgain) {
   Application app;
   const Device device = app.adopt();

@@ -33,6 +33,12 @@ PFN_vkGetInstanceProcAddr open_loader(const char* library) {
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 }
 
+void keep_driver_loaded() {
+  for (const char* library : {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0"}) {
+    if (void* driver = dlopen(library, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE)) dlclose(driver);
+  }
+}
+
 void check(VkResult result, std::string_view doing) {
   switch (result) {
     case VK_ERROR_OUT_OF_HOST_MEMORY: fail(ErrorKind::out_of_memory, "Vulkan: out of host memory while {}", doing);

@@ -48,6 +48,10 @@ struct Api {
 /// Opens the system's loader, or `library`, and throws if there is none.
 PFN_vkGetInstanceProcAddr open_loader(const char* library = nullptr);
 
+/// Call it while an instance is alive. NVIDIA's driver uses up thread-local storage each time it is loaded, and after
+/// about 30 instances it no longer can be.
+void keep_driver_loaded();
+
 /// Throws an error that says what failed and why.
 void check(VkResult result, std::string_view doing);
 

@@ -60,6 +60,7 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr get_address, bool validate)
   if (result == VK_ERROR_LAYER_NOT_PRESENT)
     fail(ErrorKind::unsupported, "the Vulkan validation layers are not installed");
   check(result, "creating an instance");
+  keep_driver_loaded();
   return instance;
 }
 
