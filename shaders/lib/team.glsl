@@ -1,5 +1,6 @@
 // Reductions over a team: `size` adjacent threads, a power of two up to the whole workgroup. Every member gets the
-// result, summed in a fixed order. Every thread of the subgroup must make the call, or of the workgroup for a larger team.
+// result, summed in a fixed order. Every thread of the subgroup must make the call, or of the workgroup for a
+// larger team.
 
 shared vec4 team_partials[THREADS / SUBGROUP];
 
