@@ -1,0 +1,102 @@
+// Where a plan has barriers and relays. Software drivers run one dispatch at a time, so only these tests would see a
+// wait that is missing.
+
+#include <gtest/gtest.h>
+#include <pumice/pumice.h>
+
+#include <algorithm>
+
+#include "text/search.h"
+#include "vulkan/planning.h"
+
+namespace pumice::vulkan {
+namespace {
+
+using Waits = std::vector<Wait>;
+using enum Wait;
+
+Waits waits_of(const Graph& graph, Tier tier = Tier::portable) {
+  Waits waits;
+  const Script script = script_for(graph, h100(tier));
+  for (const Dispatch& dispatch : script.dispatches) waits.push_back(dispatch.wait);
+  return waits;
+}
+
+TEST(PlanBarriers, StandOnlyBetweenAWriteAndItsReaders) {
+  Graph graph;
+  const Value x = graph.input("x", DType::f32, {4, 64});
+  const Value left = softmax(x), right = layer_norm(x);
+  graph.output("sum", left + right);
+  graph.output("apart", softmax(left));
+  EXPECT_EQ(waits_of(graph), (Waits{none, none, barrier, none}));
+}
+
+TEST(PlanBarriers, GuardArenaBytesThatAreReused) {
+  Graph graph;
+  graph.output("a", softmax(softmax(graph.input("x", DType::f32, {4, 64}))));
+  graph.output("b", softmax(softmax(graph.input("y", DType::f32, {4, 64}))));
+  EXPECT_EQ(script_for(graph, h100(Tier::portable)).plan.arena_bytes(), 4 * 64 * 4);
+  EXPECT_EQ(waits_of(graph), (Waits{none, barrier, barrier, barrier}));
+}
+
+TEST(PlanBarriers, GuardAStateThatWasJustRead) {
+  Graph graph;
+  const Value state = graph.state("s", DType::f32, {4, 64});
+  graph.output("y", softmax(state));
+  graph.update(state, graph.input("x", DType::f32, {4, 64}));
+  EXPECT_EQ(waits_of(graph), (Waits{none, barrier}));
+}
+
+#ifdef PUMICE_COOPERATIVE_SHADERS
+
+TEST(PlanRelays, JoinOnlyKernelsThatCanWait) {
+  Graph graph;
+  const Value w = graph.input("w", DType::f32, {64, 64});
+  const Value twice = linear(linear(graph.input("x", DType::f32, {1, 64}), w), w);
+  graph.output("y", linear(linear(softmax(twice), w), w));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, relay, barrier, barrier, relay}));
+  EXPECT_EQ(waits_of(graph, Tier::portable), (Waits{none, barrier, barrier, barrier, barrier}));
+}
+
+TEST(PlanRelays, BreakWhereAnEarlyLoadWouldBeStale) {
+  Graph graph;
+  const Value x = graph.input("x", DType::f32, {8, 64}), w = graph.input("w", DType::f32, {64, 64});
+  const Value computed_weights = linear(x, w);
+  graph.output("y", linear(linear(computed_weights, w), computed_weights));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, relay, barrier}));
+}
+
+TEST(PlanRelays, LetAttentionWaitForItsQueryButNotItsKeys) {
+  for (const bool computes_keys : {false, true}) {
+    Graph graph;
+    const Value given = graph.input("given", DType::f32, {1, 1, 4, 64});
+    const Value computed = linear(given, graph.input("w", DType::f32, {64, 64}));
+    graph.output("y", computes_keys ? attention(given, computed, given) : attention(computed, given, given));
+    EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, computes_keys ? barrier : relay}));
+  }
+}
+
+TEST(PlanRelays, BreakBeforeAStateThatWasJustUpdatedIsRead) {
+  Graph graph;
+  const Value logits = graph.input("logits", DType::f32, {1, 100});
+  const Value rules = graph.input("first_rules", DType::i32, {ops::search_rule_count});
+  const ops::SearchState search = text::declare_search(graph, 1, 1, 16);
+  const ops::SearchState first = ops::search_step(logits, rules, search, 1);
+  graph.output("y", ops::search_step(logits, rules, first, 1).log);
+  const Waits waits = waits_of(graph, Tier::khr);
+  EXPECT_EQ(Waits(std::ranges::find(waits, relay), waits.end()), (Waits{relay, barrier, relay, barrier}));
+}
+
+TEST(PlanRelays, DoNotFollowKernelsThatRunSideBySide) {
+  Graph graph;
+  const Value w = graph.input("w", DType::f32, {64, 64});
+  const Value left = linear(graph.input("x", DType::f32, {1, 64}), w);
+  graph.output("right", linear(graph.input("z", DType::f32, {1, 64}), w));
+  graph.output("y", linear(left, w));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, none, barrier}));
+}
+
+#endif
+
+}  // namespace
+}  // namespace pumice::vulkan
