@@ -1,6 +1,7 @@
 #include <pumice/backend.h>
 
 #include "core/check.h"
+#include "core/ownership.h"
 
 namespace pumice {
 namespace {
@@ -10,16 +11,6 @@ void check_byte_range(const TensorType& type, std::size_t offset, std::size_t by
                "DeviceTensor: {} bytes at offset {} pass the end of {}", bytes, offset, to_string(type));
 }
 
-/// A backend must outlive its buffers, but assigning to a tensor lets go of the device first.
-std::shared_ptr<Buffer> holding_device(const Device& device, std::shared_ptr<Buffer> buffer) {
-  struct Owner {
-    Device device;
-    std::shared_ptr<Buffer> buffer;
-  };
-  const auto owner = std::make_shared<Owner>(Owner{device, std::move(buffer)});
-  return {owner, owner->buffer.get()};
-}
-
 void check_capacity(const TensorType& type, const Buffer& buffer) {
   PUMICE_CHECK(type.bytes() <= buffer.size(), "DeviceTensor: {} needs {} bytes, but the buffer has {}", to_string(type),
                type.bytes(), buffer.size());
@@ -27,17 +18,16 @@ void check_capacity(const TensorType& type, const Buffer& buffer) {
 
 }  // namespace
 
+// A backend must outlive its buffers, but assigning to a tensor lets go of the device first. So buffers hold it too.
 DeviceTensor::DeviceTensor(const Device& device, TensorType type)
-    : device_(device),
-      type_(std::move(type)),
-      buffer_(holding_device(device, device.backend().allocate(type_.bytes()))) {}
+    : device_(device), type_(std::move(type)), buffer_(holding(device, device.backend().allocate(type_.bytes()))) {}
 
 DeviceTensor::DeviceTensor(const Device& device, const Tensor& tensor) : DeviceTensor(device, tensor.type()) {
   write(tensor);
 }
 
 DeviceTensor::DeviceTensor(const Device& device, TensorType type, std::shared_ptr<Buffer> buffer)
-    : device_(device), type_(std::move(type)), buffer_(holding_device(device, std::move(buffer))) {
+    : device_(device), type_(std::move(type)), buffer_(holding(device, std::move(buffer))) {
   PUMICE_CHECK(buffer_ != nullptr, "DeviceTensor: the buffer is null");
   check_capacity(type_, *buffer_);
 }

@@ -6,6 +6,7 @@
 #include "backends/vulkan/mailbox.h"
 #include "backends/vulkan/program.h"
 #include "core/check.h"
+#include "core/ownership.h"
 
 namespace pumice {
 namespace vulkan {
@@ -22,19 +23,12 @@ VulkanBackend& VulkanBackend::of(const Device& device) {
 std::shared_ptr<Buffer> VulkanBackend::allocate(std::size_t bytes) {
   const std::shared_ptr<DeviceBuffer> buffer = heap_.allocate(bytes);
   if (bytes > 0) queue_.fill_zeros(buffer->at(0), bytes);
-  return holding_backend(buffer);
+  // A caller may hold the buffer longer than any Device.
+  return holding(shared_from_this(), buffer);
 }
 
 std::shared_ptr<Buffer> VulkanBackend::allocate_mailbox(std::size_t bytes) {
-  return holding_backend(std::make_shared<Mailbox>(*context_, queue_, bytes));
-}
-
-std::shared_ptr<Buffer> VulkanBackend::holding_backend(const std::shared_ptr<Buffer>& buffer) {
-  struct Owners {
-    std::shared_ptr<Backend> backend;
-    std::shared_ptr<Buffer> buffer;
-  };
-  return {std::make_shared<Owners>(Owners{shared_from_this(), buffer}), buffer.get()};
+  return holding(shared_from_this(), std::make_shared<Mailbox>(*context_, queue_, bytes));
 }
 
 std::unique_ptr<Program> VulkanBackend::compile(const Graph& graph, const CompileOptions& options,

@@ -28,9 +28,6 @@ class VulkanBackend final : public Backend, public std::enable_shared_from_this<
   Pipelines& pipelines() { return pipelines_; }
 
  private:
-  /// A caller may hold a buffer longer than any Device.
-  std::shared_ptr<Buffer> holding_backend(const std::shared_ptr<Buffer>& buffer);
-
   std::unique_ptr<Context> context_;
   Pipelines pipelines_;
   Queue queue_;
