@@ -80,7 +80,6 @@ void Searcher::reset(const SearchSettings& settings) {
     fill_integers(session_.tensor("tokens"), config.start_token);
     start_token_ = config.start_token;
   }
-  submitted_ = 0;
   fill_integers(session_.tensor("position"), 0);
   fill_integers(session_.tensor("last"), config.start_token);
   if (config.beams > 1) {
@@ -104,15 +103,12 @@ int Searcher::steps_to_read(int steps_done, bool streaming) const {
 }
 
 void Searcher::read_steps(int first, int count, int max_steps) {
-  const auto submit_up_to = [&](int steps) {
-    session_.submit(steps - submitted_);
-    submitted_ = steps;
-  };
+  // A round trip takes about as long as a step, so each read submits the first step of the next to keep a GPU at work.
+  const int ahead = is_gpu_ ? 1 : 0;
   const std::size_t step_bytes = mailbox_.type().bytes() / most_steps_read;
-  submit_up_to(first + count);
+  session_.submit(first == 0 ? count : count - ahead);
   mailbox_.copy_bytes(0, session_.tensor("log"), first * step_bytes, count * step_bytes);
-  // A round trip takes about as long as a step, so one more keeps the GPU at work meanwhile.
-  if (is_gpu_) submit_up_to(std::min(submitted_ + 1, max_steps));
+  if (first + count < max_steps) session_.submit(ahead);
   log_.resize(count * step_bytes / sizeof(float));
   mailbox_.read_bytes(0, log_.data(), count * step_bytes);
 }

@@ -49,7 +49,6 @@ class PUMICE_API Searcher {
   Session session_;
   bool is_gpu_;
   DeviceTensor mailbox_;
-  int submitted_ = 0;                ///< Steps since the reset.
   std::vector<std::int32_t> rules_;  ///< As last written.
   int start_token_ = -1;             ///< Likewise.
   std::vector<float> log_;
