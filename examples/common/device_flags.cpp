@@ -87,4 +87,14 @@ void finish_profile(const DeviceFlags& flags, const Device& device) {
   if (!trace) throw Error(ErrorKind::invalid_file, fmt::format("{}: cannot write the trace", flags.trace_path));
 }
 
+void widening_on_overflow(const DeviceFlags& flags, const std::function<void(Precision)>& work) {
+  try {
+    work(flags.precision);
+  } catch (const OverflowError& error) {
+    if (flags.precision != Precision::automatic) throw;
+    note(printable(error.what()) + "; running again in f32");
+    work(Precision::f32);
+  }
+}
+
 }  // namespace pumice::cli

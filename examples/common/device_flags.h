@@ -30,4 +30,7 @@ Device open_device(const DeviceFlags& flags);
 /// With --profile, prints the table on standard error and writes the trace.
 void finish_profile(const DeviceFlags& flags, const Device& device);
 
+/// Calls `work` with the flags' precision. If that is `auto` and f16 overflows, says so and calls it again with f32.
+void widening_on_overflow(const DeviceFlags& flags, const std::function<void(Precision)>& work);
+
 }  // namespace pumice::cli

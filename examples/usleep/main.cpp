@@ -54,8 +54,11 @@ int score_recordings(int argc, char** argv) {
   if (seeded) cli::note("the weights are untrained, so the stages mean nothing");
   const Device device = cli::open_device(flags);
   const Graph network = build_network(signal.shape()[0], signal.shape()[2] / epoch_samples);
-  Session session(compile(network, Parameters(device, source), {.precision = flags.precision}));
-  const Tensor probabilities = session.run({{"signal", signal}}).at("probabilities");
+  Tensor probabilities;
+  cli::widening_on_overflow(flags, [&](Precision precision) {
+    Session session(compile(network, Parameters(device, source), {.precision = precision}));
+    probabilities = session.run({{"signal", signal}}).at("probabilities");
+  });
   if (!output_path.empty()) save_npy(output_path, probabilities);
   print_stages(probabilities);
   cli::finish_profile(flags, device);

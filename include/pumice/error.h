@@ -28,4 +28,10 @@ class PUMICE_API Error : public std::runtime_error {
   ErrorKind kind_;
 };
 
+/// A value that f32 holds became infinite in f16. The same work succeeds with `Precision::f32`.
+class PUMICE_API OverflowError : public Error {
+ public:
+  explicit OverflowError(const std::string& message) : Error(ErrorKind::unsupported, message) {}
+};
+
 }  // namespace pumice

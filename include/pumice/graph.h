@@ -117,6 +117,8 @@ class PUMICE_API Graph {
   /// Makes `next` the contents of `state` after the run.
   void update(const Value& state, const Value& next);
   void output(std::string name, const Value& value);
+  /// Names the nodes that are added from here on, for errors that arise when the graph runs.
+  void set_label(std::string label);
 
   const std::string& name() const;
   /// Every node comes after those it reads.

@@ -1,1 +1,1 @@
-target_sources(pumice PRIVATE attributes.cpp constant.cpp graph.cpp node.cpp print.cpp verify.cpp)
+target_sources(pumice PRIVATE attributes.cpp constant.cpp graph.cpp node.cpp origin.cpp print.cpp verify.cpp)

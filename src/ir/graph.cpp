@@ -27,6 +27,7 @@ std::vector<Value> add_node(const std::shared_ptr<GraphData>& graph, NodeData no
     values.push_back(Access::value(graph, node.outputs.back()));
     graph->values.push_back({std::move(type), static_cast<int>(graph->nodes.size())});
   }
+  node.origin = graph->origin;
   graph->nodes.push_back(std::move(node));
   return values;
 }

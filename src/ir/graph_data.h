@@ -13,6 +13,7 @@ struct NodeData {
   Attributes attributes;
   std::string name;
   ConstantPtr constant;
+  OriginPtr origin = {};
 };
 
 struct ValueData {
@@ -31,6 +32,7 @@ struct GraphData {
   std::deque<NodeData> nodes;
   std::deque<ValueData> values;
   std::vector<NamedId> inputs, states, outputs, updates;
+  OriginPtr origin = std::make_shared<Origin>();  ///< Of the next node.
 };
 
 /// The door between the public handles and their data.

@@ -4,6 +4,7 @@
 
 #include "ir/constant.h"
 #include "ir/op.h"
+#include "ir/origin.h"
 
 namespace pumice::ir {
 

@@ -69,7 +69,7 @@ bool is_shallow_product_of_floats(const std::vector<Value>& inputs) {
 }
 
 bool should_lower(const Node& node, const std::vector<Value>& inputs) {
-  if (node.output().dtype() != DType::f32) return false;
+  if (node.output().dtype() != DType::f32 || ir::origin_of(node)->keeps_f32) return false;
   const ir::Op op = ir::op_of(node);
   if (op == ir::Op::matmul) return !is_shallow_product_of_floats(inputs);
   if (op == ir::Op::conv2d || op == ir::Op::attention) return true;

@@ -11,7 +11,7 @@ Graph remove_duplicates(const Graph& graph) {
   return rewriter.run([&](const Node& node, const std::vector<Value>& inputs) {
     std::string key = node.op() + ' ' + to_string(node.output().type()) + node.attributes().to_string();
     for (const Value& input : inputs) key += '%' + std::to_string(input.id());
-    key += ' ' + node.name();
+    key += (ir::origin_of(node)->is_lowered ? '!' : ' ') + node.name();
     auto [entry, is_new] = seen.try_emplace(std::move(key));
     if (is_new) entry->second = rewriter.copy(node, inputs);
     return entry->second;

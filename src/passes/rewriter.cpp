@@ -32,6 +32,7 @@ Graph Rewriter::run(const Rule& rule) {
   for (const Node& node : live_nodes(source_)) {
     std::vector<Value> inputs = node.inputs();
     for (Value& input : inputs) input = (*this)[input];
+    ir::set_origin(result_, ir::origin_of(node));
     const std::vector<Value> results = rule(node, inputs);
     const std::vector<Value> old = node.outputs();
     PUMICE_ASSERT(results.size() == old.size());
