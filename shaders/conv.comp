@@ -37,6 +37,7 @@ layout(push_constant) uniform Params {
   Pointer bias;
   Pointer residual;
   Pointer table;
+  Pointer overflow;
   float scale, alpha;
 } p;
 
@@ -60,6 +61,7 @@ void stage_weights(uint first_run, uint runs, uint group, uint first_filter) {
 }
 
 void main() {
+  overflow_flag = p.overflow;
   Table t = Table(p.table);
   const uint channels = t.channels, width = t.in_size[1], height = t.in_size[0];
   const uint blocks = ceil_div(t.filters, FILTERS), across = ceil_div(t.out_size[1], 4);

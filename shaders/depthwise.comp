@@ -29,6 +29,7 @@ layout(push_constant) uniform Params {
   Pointer norm_gain;
   Pointer norm_bias;
   Pointer normalized;
+  Pointer overflow;
   uint batch, channels;
   uint in_size[2];
   uint out_size[2];
@@ -43,6 +44,7 @@ vec8 load_or(bool present, Pointer from, uint index, float absent) {
 }
 
 void main() {
+  overflow_flag = p.overflow;
   const uint lane = thread_index() % TEAM, task = group_index() * (THREADS / TEAM) + thread_index() / TEAM;
   const uint across = ceil_div(p.out_size[1], CELLS);
   const uint first_x = task % across * CELLS, y = task / across % p.out_size[0], n = task / across / p.out_size[0];

@@ -60,6 +60,7 @@ layout(push_constant) uniform Params {
   Pointer operands[OPERANDS];
   Pointer start;
   Pointer table;
+  Pointer overflow;
   uint thread_count;
   uint start_stride;
   int start_max;
@@ -95,6 +96,7 @@ uint gathered_position(Element index, uint limit) {
 }
 
 void main() {
+  overflow_flag = p.overflow;
   const uint index = group_index() * THREADS + thread_index();
   if (index >= p.thread_count) return;
   locate(index);

@@ -36,6 +36,13 @@ float finish_element(const in uint row, const in uint column, const in float sum
   return activate(ACTIVATION, sum * p.scale + (HAS_BIAS ? Floats(p.bias).v[n] : 0), p.alpha);
 }
 
+float largest = 0;
+
+float note_magnitude(const in uint row, const in uint column, const in float x) {
+  largest = max(largest, abs(x));
+  return x;
+}
+
 void accumulate(inout Sums sums, Tile tile, uint k) {
   coopmat<float16_t, gl_ScopeWorkgroup, TILE_M, TILE_K, gl_MatrixUseA> a;
   coopmat<float16_t, gl_ScopeWorkgroup, TILE_K, TILE_N, gl_MatrixUseB> b;
@@ -73,6 +80,10 @@ void main() {
   if (OUT_TYPE == TYPE_F32) {
     coopMatStoreTensorNV(sums, Floats(p.result).v, out_hint(tile.result), tile_layout(tile, p.result_stride));
   } else {
+    if (WATCHES) {
+      coopMatPerElementNV(sums, sums, note_magnitude);
+      watch(largest);
+    }
     coopMatStoreTensorNV(HalfSums(sums), Halves(p.result).v, out_hint(tile.result), tile_layout(tile, p.result_stride));
   }
 }

@@ -21,6 +21,8 @@ layout(constant_id = 11) const uint ACTIVATION = 0;
 layout(constant_id = 12) const bool NORMALIZES = false;
 layout(constant_id = 13) const bool HAS_GAIN = false;
 layout(constant_id = 14) const bool LOOPS = false;  // Teams go on to further columns, `column_step` apart.
+layout(constant_id = 15) const uint ALPHA_BITS = 0;  // These two floats do not fit among the parameters.
+layout(constant_id = 16) const uint EPSILON_BITS = 0;
 
 layout(push_constant) uniform Params {
   Pointer a;
@@ -32,10 +34,11 @@ layout(push_constant) uniform Params {
   Pointer norm_bias;
   Pointer normalized;
   Pointer b_scales;  // One a column, when b is i8.
+  Pointer overflow;
   uint m, n, k;
   uint a_stride, b_stride, result_stride, residual_stride, normalized_stride;
   uint column_step;
-  float scale, alpha, epsilon;
+  float scale;
   RELAY_PARAMS
 } p;
 
@@ -66,7 +69,7 @@ void normalize_rows() {
     a[i] -= means[i / STEPS];
     sums[i / STEPS] += has_step(i % STEPS) ? dot8(a[i], a[i]) : 0;
   }
-  const vec4 scales = inversesqrt(team_sum(sums, TEAM) / p.k + p.epsilon);
+  const vec4 scales = inversesqrt(team_sum(sums, TEAM) / p.k + uintBitsToFloat(EPSILON_BITS));
   UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) a[i] = times8(a[i] * scales[i / STEPS], gains[i % STEPS]) + biases[i % STEPS];
 }
 
@@ -100,6 +103,7 @@ float load_residual(Result result) {
 }
 
 void main() {
+  overflow_flag = p.overflow;
   lane = thread_index() % TEAM;
   const uint row_groups = ceil_div(p.m, ROWS);
   const uint block = row_groups == 1 ? group_index() : group_index() / row_groups;
@@ -140,7 +144,7 @@ void main() {
       const vec4 totals = team_sum(sums[r], TEAM);
       UNROLL for (uint c = 0; c < COLUMNS; ++c) mine = lane == r * COLUMNS + c ? totals[c] : mine;
     }
-    const float y = activate(ACTIVATION, mine * result.scale + result.bias, p.alpha) + residual;
+    const float y = activate(ACTIVATION, mine * result.scale + result.bias, uintBitsToFloat(ALPHA_BITS)) + residual;
     if (result.exists) store1(p.result, OUT_TYPE, result.index, y);
     if (!goes_on) break;
     result = load_result(first_row, block_column + team_column);

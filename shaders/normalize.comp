@@ -18,6 +18,7 @@ layout(push_constant) uniform Params {
   Pointer result;
   Pointer gain;
   Pointer bias;
+  Pointer overflow;
   uint rows, columns, x_stride, result_stride;
   float epsilon;
 } p;
@@ -32,6 +33,7 @@ vec4 load_at(Pointer from, uint type, uint start, uint column) {
 vec4 x_at(uint column) { return load_at(p.x, IN_TYPE, row * p.x_stride, column); }
 
 void main() {
+  overflow_flag = p.overflow;
   row = group_index() * (THREADS / TEAM) + thread_index() / TEAM;
   const uint first = thread_index() % TEAM * 4;
   const uint end = row < p.rows ? p.columns : 0;

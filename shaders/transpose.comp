@@ -12,6 +12,7 @@ layout(constant_id = 4) const uint WIDTH = 1;  // 4 where both sides are whole, 
 layout(push_constant) uniform Params {
   Pointer source;
   Pointer destination;
+  Pointer overflow;
   uint rows, columns;
   uint source_column_stride, destination_row_stride;
   uint batch_sizes[2];
@@ -24,6 +25,7 @@ const uint LINES = THREADS * WIDTH / TILE;
 shared float tile[TILE][TILE + 1];  // The odd pitch spreads a column over the banks.
 
 void main() {
+  overflow_flag = p.overflow;
   const uint across = ceil_div(p.columns, TILE), down = ceil_div(p.rows, TILE);
   const uint batch = group_index() / (across * down);
   const uint outer = batch / p.batch_sizes[1], inner = batch % p.batch_sizes[1];

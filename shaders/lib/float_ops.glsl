@@ -52,6 +52,12 @@ float exact_power(float x, float y) {
   return whole && fract(y / 2) == 0.5 ? with_sign_of(magnitude, x) : magnitude;
 }
 
+// Without `precise` a driver may take x - x to be 0, though it is NaN for an infinity or a NaN.
+float exact_difference(float a, float b) {
+  precise const float difference = a - b;
+  return difference;
+}
+
 float upper_half(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
 
 // The built-in may be 2.5 units off in the last place, which moves a floor or a rounding that follows. Products of
@@ -74,18 +80,9 @@ float exact_remainder(float x, float y) {
   return with_sign_of(rest, x);
 }
 
-// Rounds to the nearest f16, whichever way the device's own conversion rounds.
-float rounded_to_f16(float x) {
-  if (is_nan(x)) return x;
-  if (abs(x) >= 65520) return with_sign_of(INFINITY, x);
-  if (abs(x) < 1.0 / 16384) return roundEven(x * 16777216) * (1.0 / 16777216);
-  const uint bits = floatBitsToUint(x);
-  return uintBitsToFloat((bits + 0xFFFu + ((bits >> 13) & 1u)) & ~0x1FFFu);
-}
-
 float float_op(uint op, float a, float b, float alpha) {
   if (is(op, OP_ADD)) return a + b;
-  if (is(op, OP_SUBTRACT)) return a - b;
+  if (is(op, OP_SUBTRACT)) return exact_difference(a, b);
   if (is(op, OP_MULTIPLY)) return a * b;
   if (is(op, OP_DIVIDE)) return exact_quotient(a, b);
   if (is(op, OP_REMAINDER)) return exact_remainder(a, b);

@@ -31,6 +31,7 @@ layout(push_constant) uniform Params {
   Pointer result;
   Pointer bias;
   Pointer residual;
+  Pointer overflow;
   uint m, n, k;
   uint a_stride, b_stride, result_stride, residual_stride;
   uint batch_sizes[2];
@@ -48,6 +49,7 @@ struct Tile {
 
 // False for a workgroup past the last tile. Neighbouring workgroups share rows of a, the larger operand.
 bool find_tile(out Tile tile) {
+  overflow_flag = p.overflow;
   const uint across = ceil_div(p.n, TILE_N), down = ceil_div(p.m, TILE_M);
   const uint batch = group_index() / (across * down);
   const uint outer = batch / p.batch_sizes[1], inner = batch % p.batch_sizes[1];

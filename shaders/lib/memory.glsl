@@ -19,6 +19,8 @@ Pointer advanced(Pointer pointer, uint bytes) {
   return Pointer(low, pointer.y + carry);
 }
 
+#include "half.glsl"
+
 uint bf16_bits(float x) {
   const uint bits = floatBitsToUint(x);
   return is_nan(x) ? 0x7FC0u : (bits + 0x7FFFu + ((bits >> 16) & 1u)) >> 16;
@@ -27,7 +29,7 @@ uint bf16_bits(float x) {
 vec2 unpack_pair(uint word, uint type) {
   return type == TYPE_F16 ? unpackHalf2x16(word) : uintBitsToFloat(uvec2(word << 16, word & 0xFFFF0000u));
 }
-uint pack_pair(vec2 x, uint type) { return type == TYPE_F16 ? packHalf2x16(x) : bf16_bits(x.x) | bf16_bits(x.y) << 16; }
+uint pack_pair(vec2 x, uint type) { return type == TYPE_F16 ? pack_halves(x) : bf16_bits(x.x) | bf16_bits(x.y) << 16; }
 vec4 unpack_quad(uvec2 words, uint type) { return vec4(unpack_pair(words.x, type), unpack_pair(words.y, type)); }
 uvec2 pack_quad(vec4 x, uint type) { return uvec2(pack_pair(x.xy, type), pack_pair(x.zw, type)); }
 
@@ -43,6 +45,7 @@ void store1(Pointer to, uint type, uint index, float x) {
   if (type == TYPE_F32) {
     Words(to).v[index] = floatBitsToUint(x);
   } else {
+    if (type == TYPE_F16) watch(abs(x));
     Shorts(to).v[index] = uint16_t(pack_pair(vec2(x, 0), type));
   }
 }
@@ -58,6 +61,7 @@ void store4(Pointer to, uint type, uint index, vec4 x) {
   if (type == TYPE_F32) {
     Words4(to).v[index / 4] = floatBitsToUint(x);
   } else {
+    if (type == TYPE_F16) watch(largest_magnitude(x));
     Words2(to).v[index / 4] = pack_quad(x, type);
   }
 }
@@ -110,6 +114,7 @@ void store8(Pointer to, uint type, uint index, vec8 x) {
     store4(to, type, index, x[0]);
     store4(to, type, index + 4, x[1]);
   } else {
+    if (type == TYPE_F16) watch(max(largest_magnitude(x[0]), largest_magnitude(x[1])));
     Words4(to).v[index / 8] = uvec4(pack_quad(x[0], type), pack_quad(x[1], type));
   }
 }

@@ -14,6 +14,7 @@ target_sources(pumice PRIVATE
   lower_to_kernels.cpp
   make_plan.cpp
   merge_siblings.cpp
+  overflow.cpp
   plan_memory.cpp
   prepare.cpp
   remove_dead_nodes.cpp

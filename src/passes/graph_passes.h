@@ -29,8 +29,15 @@ Graph merge_siblings(const Graph& graph);
 /// Rewrites the chosen convolutions as matmuls over windows of a channels-last input.
 Graph conv_to_matmul(const Graph& graph, const std::function<bool(const Node&)>& chosen);
 
-/// The passes that every backend's graph goes through. Appends the graph after each to `log`, if asked to.
-Graph prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& source, const Backend& backend,
-              const CompileOptions& options, std::string& log);
+/// What a backend is given to compile.
+struct Prepared {
+  Graph graph;
+  std::string log = {};                          ///< The graph after each pass, if that was asked for.
+  std::vector<std::string> overflow_sites = {};  ///< See `watch_overflow`.
+};
+
+/// The passes that every backend's graph goes through.
+Prepared prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& source, const Backend& backend,
+                 const CompileOptions& options);
 
 }  // namespace pumice::passes

@@ -81,7 +81,9 @@ plan::Plan lower_to_kernels(const Graph& graph, const plan::Target& target) {
   for (const Node& node : graph.nodes()) {
     const Op op = ir::op_of(node);
     if (op == Op::input || op == Op::state || node.output().type().elements() == 0) continue;
+    const std::size_t earlier = plan.storages.size();
     const std::vector<View> results = lower_node(lowering, node);
+    for (std::size_t i = earlier; i < plan.storages.size(); ++i) plan.storages[i].origin = ir::origin_of(node);
     for (int i = 0; i < std::ssize(results); ++i) lowering[node.output(i)] = results[i];
   }
   for (const NamedValue& output : graph.outputs()) {

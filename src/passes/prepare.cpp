@@ -1,14 +1,16 @@
 #include "ir/ir.h"
 #include "passes/graph_passes.h"
+#include "passes/overflow.h"
 
 namespace pumice::passes {
 
-Graph prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& source, const Backend& backend,
-              const CompileOptions& options, std::string& log) {
-  Graph current = graph;
+Prepared prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& source, const Backend& backend,
+                 const CompileOptions& options) {
+  Prepared prepared{graph};
+  Graph& current = prepared.graph;
   const auto after = [&](const std::string& pass, const Graph& result) {
     current = result;
-    if (options.log_passes) log += "after " + pass + ": " + current.to_string() + "\n";
+    if (options.log_passes) prepared.log += "after " + pass + ": " + current.to_string() + "\n";
   };
   const auto keep = [&](const Node& node) { return !options.force_decomposition && backend.supports(node); };
   const bool half = options.precision == Precision::f16 ||
@@ -17,11 +19,14 @@ Graph prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& sou
   after("bind_params", bind_params(current, source));
   after("decompose", decompose(current, keep));
   if (half) after("lower_precision", lower_precision(current));
+  if (half && dynamic_cast<const WatchesOverflow*>(&backend) == nullptr) {
+    after("watch_overflow", watch_overflow(current, prepared.overflow_sites));
+  }
   after("fold_constants", fold_constants(current));
   if (options.optimize) after("remove_duplicates", remove_duplicates(current));
   after("remove_dead_nodes", remove_dead_nodes(current));
   ir::verify(current);
-  return current;
+  return prepared;
 }
 
 }  // namespace pumice::passes

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "ir/constant.h"
+#include "ir/origin.h"
 #include "plan/kernel.h"
 
 namespace pumice::plan {
@@ -21,6 +22,7 @@ struct Storage {
   ir::ConstantPtr constant = {};  ///< Its `stored` type is this storage's.
   int block = -1;                 ///< A temporary's place: a block of the arena,
   std::size_t offset = 0;         ///< and bytes into it, a multiple of `arena_alignment`.
+  ir::OriginPtr origin = {};      ///< Of the node that a temporary was made for, if any.
 
   std::size_t bytes() const { return elements * pumice::size_of(dtype); }
 };

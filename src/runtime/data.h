@@ -41,6 +41,7 @@ struct ExecutableData {
   std::shared_ptr<ParametersData> parameters;
   Graph graph;
   std::string pass_log;
+  std::vector<std::string> overflow_sites;
   std::unique_ptr<Program> program;
 };
 

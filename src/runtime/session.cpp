@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "core/text.h"
+#include "passes/overflow.h"
 #include "runtime/data.h"
 
 namespace pumice {
@@ -55,6 +56,19 @@ struct SessionData {
     }
     runner->bind(buffers);
     bound = true;
+  }
+
+  /// For a graph that holds its own checks.
+  void check_overflow() {
+    const std::vector<std::string>& sites = Access::data(executable).overflow_sites;
+    if (sites.empty()) return;
+    const DeviceTensor& state = tensor(slot(passes::overflow_state));
+    std::int32_t site = 0;
+    state.read_bytes(0, &site, sizeof site);
+    if (site == 0) return;
+    constexpr std::int32_t none = 0;
+    state.write_bytes(0, &none, sizeof none);
+    passes::throw_overflow(sites.at(site - 1));
   }
 
   Executable executable;
@@ -113,6 +127,7 @@ void Session::submit(int times) {
   } else if (times > 0) {
     data_->runner->submit(times);
   }
+  data_->check_overflow();
 }
 
 void Session::wait() { data_->runner->wait(); }

@@ -8,7 +8,7 @@ pumice_add_test(vulkan_test
   SOURCES
     cache_test.cpp
     faults_test.cpp
-    interop_test.cpp
+    int8_test.cpp interop_test.cpp
     memory_test.cpp
     relay_test.cpp
   LIBRARIES pumice_vulkan_application)

@@ -33,10 +33,8 @@ class PlanningBackend final : public Backend {
 };
 
 inline Script script_for(const Graph& graph, const Hardware& hardware) {
-  std::string log;
-  const Graph prepared =
-      passes::prepare(graph, std::make_shared<test::BaseTypes>(), PlanningBackend(hardware), {}, log);
-  return make_script(prepared, hardware, {});
+  const auto weights = std::make_shared<test::BaseTypes>();
+  return make_script(passes::prepare(graph, weights, PlanningBackend(hardware), {}).graph, hardware, {});
 }
 
 }  // namespace pumice::vulkan

@@ -185,6 +185,7 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
     info.memory_bytes = std::max<std::size_t>(info.memory_bytes, memory.memoryHeaps[i].size);
   }
   can_round_f16_to_even = core12.shaderRoundingModeRTEFloat16;
+  packs_to_nearest = core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
   can_preserve_nan = core12.shaderSignedZeroInfNanPreserveFloat32;
   is_portability_subset = survey.has("VK_KHR_portability_subset");
   starts_in_order = core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY || core12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;

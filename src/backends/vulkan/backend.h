@@ -2,10 +2,13 @@
 
 #include "backends/vulkan/heap.h"
 #include "backends/vulkan/pipelines.h"
+#include "passes/overflow.h"
 
 namespace pumice::vulkan {
 
-class VulkanBackend final : public Backend, public std::enable_shared_from_this<VulkanBackend> {
+class VulkanBackend final : public Backend,
+                            public passes::WatchesOverflow,
+                            public std::enable_shared_from_this<VulkanBackend> {
  public:
   VulkanBackend(std::unique_ptr<Context> context, const DeviceOptions& options);
 

@@ -2,6 +2,8 @@
 
 #include <pumice/compile.h>
 
+#include <tuple>
+
 #include "backends/vulkan/hardware.h"
 #include "backends/vulkan/shader.h"
 #include "plan/plan.h"
@@ -14,9 +16,11 @@ inline constexpr std::size_t max_params_bytes = 128;
 struct PipelineKey {
   const Module* module = nullptr;
   std::vector<std::uint32_t> constants;
+  bool watches = false;  ///< For overflow.
 
   bool operator<(const PipelineKey& other) const {
-    return module != other.module ? std::less<>()(module, other.module) : constants < other.constants;
+    if (module != other.module) return std::less<>()(module, other.module);
+    return std::tie(watches, constants) < std::tie(other.watches, other.constants);
   }
 };
 
@@ -37,14 +41,15 @@ struct Dispatch {
   plan::KernelCost cost;
 };
 
-/// A graph as dispatches. Pointers name regions: the tables, the scratch memory, then the plan's storages.
+/// A graph as dispatches. Pointers name regions: the tables, scratch memory, overflow flags, then the plan's storages.
 struct Script {
-  static constexpr int table_region = 0, scratch_region = 1, first_storage_region = 2;
+  static constexpr int table_region = 0, scratch_region = 1, overflow_region = 2, first_storage_region = 3;
 
   plan::Plan plan;
   std::vector<Dispatch> dispatches;
   std::vector<std::byte> tables;
   std::size_t scratch_bytes = 0;
+  std::vector<std::string> overflow_sites = {};  ///< What each flag stands for.
 
   PlanCounts counts() const;
 };

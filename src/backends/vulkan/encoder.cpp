@@ -20,7 +20,18 @@ void Encoder::begin(const plan::Kernel& kernel) {
   scratch_used_ = 0;
   current_.clear();
   for (const plan::View* view : plan::reads_of(kernel)) note_access(current_, *view, false);
-  for (const plan::View* view : plan::writes_of(kernel)) note_access(current_, *view, true);
+  lowered_ = nullptr;
+  for (const plan::View* view : plan::writes_of(kernel)) {
+    note_access(current_, *view, true);
+    const ir::OriginPtr& origin = script_.plan.storages[view->storage].origin;
+    if (lowered_ == nullptr && view->dtype == DType::f16 && origin && origin->is_lowered) lowered_ = origin.get();
+  }
+}
+
+Pointer Encoder::overflow_flag() {
+  if (lowered_ == nullptr) return {};
+  script_.overflow_sites.push_back(lowered_->label);
+  return {Script::overflow_region + 1, to_word(4 * (std::ssize(script_.overflow_sites) - 1))};
 }
 
 void Encoder::note_access(std::vector<Access>& accesses, const plan::View& view, bool written) const {

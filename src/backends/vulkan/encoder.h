@@ -24,6 +24,8 @@ class Encoder {
   Pointer pointer(const plan::View& view) const;
   /// Memory for passing results between the dispatches of the current kernel.
   Pointer scratch(std::size_t bytes);
+  /// Where the current kernel reports an overflow; null unless it stores a value that was lowered to f16.
+  Pointer overflow_flag();
   /// For sizes and strides that do not fit in the push constants.
   template <class Table>
   Pointer table(const Table& table) {
@@ -46,6 +48,7 @@ class Encoder {
     PipelineKey key{launch.variant != nullptr ? launch.variant : &Shader::portable,
                     std::vector<std::uint32_t>(sizeof constants / 4)};
     std::memcpy(key.constants.data(), &constants, sizeof constants);
+    if constexpr (requires { params.overflow; }) key.watches = params.overflow.region_plus_one != 0;
     const Module* relay = nullptr;
     if constexpr (requires { Shader::relay; }) {
       static_assert(sizeof params + sizeof(Pointer) <= max_params_bytes, "the baton comes last");
@@ -66,6 +69,7 @@ class Encoder {
   const Hardware& hardware_;
   Precision precision_;
   plan::KernelCost cost_;
+  const ir::Origin* lowered_ = nullptr;
   std::size_t scratch_used_ = 0;
   std::vector<Access> current_;
   Ordering ordering_;

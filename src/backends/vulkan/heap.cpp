@@ -26,6 +26,7 @@ void DeviceBuffer::write(std::size_t offset, const void* source, std::size_t byt
 
 void DeviceBuffer::read(std::size_t offset, void* destination, std::size_t bytes) const {
   queue_.read(at(offset), destination, bytes);
+  queue_.overflow_watch().check();
 }
 
 void DeviceBuffer::copy(std::size_t offset, const Buffer& source, std::size_t source_offset, std::size_t bytes) {

@@ -19,6 +19,7 @@ void Mailbox::write(std::size_t offset, const void* source, std::size_t bytes) {
 
 void Mailbox::read(std::size_t offset, void* destination, std::size_t bytes) const {
   await_copies();
+  queue_.overflow_watch().check();
   std::memcpy(destination, block_.mapped() + offset, bytes);
 }
 

@@ -118,10 +118,17 @@ void Pipelines::compile(const PipelineKey& key, Entry& entry) {
   Owned<VkShaderModule> module(context_.device, vk.DestroyShaderModule);
   context_.check(vk.CreateShaderModule(context_.device, &source, nullptr, module.out()), doing.c_str());
 
-  const auto count = static_cast<std::uint32_t>(key.constants.size());
-  std::vector<VkSpecializationMapEntry> places(count);
-  for (std::uint32_t id = 0; id < count; ++id) places[id] = {id, 4 * id, 4};
-  const VkSpecializationInfo constants{count, places.data(), 4 * key.constants.size(), key.constants.data()};
+  std::vector<std::uint32_t> values;
+  std::vector<VkSpecializationMapEntry> places;
+  const auto specialize = [&](std::size_t id, std::uint32_t value) {
+    places.push_back({static_cast<std::uint32_t>(id), static_cast<std::uint32_t>(4 * values.size()), 4});
+    values.push_back(value);
+  };
+  for (std::size_t id = 0; id < key.constants.size(); ++id) specialize(id, key.constants[id]);
+  specialize(100, key.watches);  // These two are in shaders/lib/half.glsl.
+  specialize(101, adapter.packs_to_nearest);
+  const VkSpecializationInfo constants{static_cast<std::uint32_t>(places.size()), places.data(), 4 * values.size(),
+                                       values.data()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
       VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr,
       static_cast<std::uint32_t>(adapter.hardware.subgroup)};

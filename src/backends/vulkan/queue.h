@@ -6,6 +6,7 @@
 
 #include "backends/vulkan/block.h"
 #include "backends/vulkan/commands.h"
+#include "backends/vulkan/overflow_flags.h"
 
 namespace pumice::vulkan {
 
@@ -41,6 +42,7 @@ class Queue {
 
   /// Of the word that a shader sets when it gives up waiting in a relay. Only where the hardware relays.
   VkDeviceAddress alarm_address() const { return alarm_ ? alarm_->at(0).address : 0; }
+  OverflowWatch& overflow_watch() { return overflow_watch_; }
 
  private:
   struct Point {
@@ -67,6 +69,7 @@ class Queue {
   Block staging_;
   std::size_t staging_used_ = 0;
   std::optional<Block> alarm_;
+  OverflowWatch overflow_watch_;
   CommandPool pool_;
   VkCommandBuffer transfers_ = VK_NULL_HANDLE;
   /// Between calls, the transfers of a submission that failed. They go out with the next.

@@ -25,6 +25,8 @@ VulkanRunner::VulkanRunner(const VulkanProgram& program)
     arena_.push_back(program.backend.heap().allocate(bytes));
   arena_.push_back(program.backend.heap().allocate(program.script.scratch_bytes));
   batch_.reserve(Queue::longest_batch);
+  const std::vector<std::string>& sites = program.script.overflow_sites;
+  if (!sites.empty()) overflow_.emplace(context_, queue_.overflow_watch(), sites);
 }
 
 VulkanRunner::~VulkanRunner() { queue_.wait_quietly(ticket_); }
@@ -44,7 +46,8 @@ void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
   const auto address = [&](const std::shared_ptr<Buffer>& buffer, std::size_t offset = 0) {
     return buffer ? DeviceBuffer::from(*buffer, queue_).at(offset).address : 0;
   };
-  addresses_ = {address(program_.fixed_buffers[Script::table_region]), address(arena_.back())};
+  addresses_ = {address(program_.fixed_buffers[Script::table_region]), address(arena_.back()),
+                overflow_ ? overflow_->address() : 0};
   for (const plan::Storage& storage : program_.script.plan.storages) {
     if (storage.kind == plan::Storage::Kind::binding) {
       addresses_.push_back(address(buffers[storage.slot]));
@@ -53,7 +56,7 @@ void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
                                               : address(program_.fixed_buffers[addresses_.size()]));
     }
   }
-  wait();
+  queue_.wait(ticket_);
   parts_.clear();
   repeats_ = {};
   pool_.reset();
@@ -79,7 +82,7 @@ void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index, 
 }
 
 void VulkanRunner::end_part(const CommandPool& pool, VkCommandBuffer commands) const {
-  if (relay_.in_use()) barrier_to_host(context_.vk, commands);  // For the alarm.
+  if (relay_.in_use() || overflow_) barrier_to_host(context_.vk, commands);  // For the alarm and the flags.
   pool.end(commands);
 }
 
@@ -122,6 +125,7 @@ const VulkanRunner::Part& VulkanRunner::repeated(int level) {
 }
 
 void VulkanRunner::run(std::span<const Part> parts, int times) {
+  if (overflow_) overflow_->note_submission();
   double work = 0;
   batch_.clear();
   for (int i = 0; i < times; ++i) {
@@ -150,7 +154,10 @@ void VulkanRunner::submit(int times) {
   }
 }
 
-void VulkanRunner::wait() { queue_.wait(ticket_); }
+void VulkanRunner::wait() {
+  queue_.wait(ticket_);
+  if (overflow_) overflow_->check();
+}
 
 std::vector<KernelTime> VulkanRunner::profile() {
   const std::vector<Dispatch>& dispatches = program_.script.dispatches;

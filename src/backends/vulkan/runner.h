@@ -41,6 +41,7 @@ class VulkanRunner final : public Runner {
   std::vector<std::shared_ptr<Buffer>> bound_;
   std::vector<VkDeviceAddress> addresses_;  ///< By region.
   RelayCounters relay_;
+  std::optional<OverflowFlags> overflow_;
   CommandPool pool_;
   std::vector<Part> parts_;
   /// Going from one command buffer to the next costs as much as several small kernels, so repeats share one.

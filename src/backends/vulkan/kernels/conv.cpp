@@ -36,6 +36,7 @@ void encode_depthwise(Encoder& encoder, const plan::Conv& kernel) {
                                       encoder.pointer(norm.gain),
                                       encoder.pointer(norm.bias),
                                       encoder.pointer(kernel.normalized),
+                                      encoder.overflow_flag(),
                                       out.size(0),
                                       out.size(1),
                                       {kernel.x.size(2), kernel.x.size(3)},
@@ -96,20 +97,20 @@ void encode(Encoder& encoder, const plan::Conv& kernel) {
                                    conv_strides(epilogue.residual)};
   const std::int64_t threads = out.size(0) * out.size(2) * ceil_div(out.size(3), 4);
   const std::int64_t places = w.size(0) * w.size(1) / taps;
-  encoder.launch<shaders::Conv>(
-      {.filters = filters_each,
-       .taps = taps,
-       .x_type = kernel.x.dtype,
-       .w_type = w.dtype,
-       .out_type = out.dtype,
-       .residual_type = epilogue.residual ? epilogue.residual.dtype : out.dtype,
-       .activation = activation_code(epilogue),
-       .has_bias = bool(epilogue.bias),
-       .has_residual = bool(epilogue.residual)},
-      {encoder.pointer(kernel.x), encoder.pointer(w), encoder.pointer(out), encoder.pointer(epilogue.bias),
-       encoder.pointer(epilogue.residual), encoder.table(table), epilogue.scale, epilogue.alpha},
-      {ceil_div(threads, default_threads) * kernel.groups * ceil_div(filters, filters_each),
-       places * (w.size(2) + 3) * 5 / 4});
+  encoder.launch<shaders::Conv>({.filters = filters_each,
+                                 .taps = taps,
+                                 .x_type = kernel.x.dtype,
+                                 .w_type = w.dtype,
+                                 .out_type = out.dtype,
+                                 .residual_type = epilogue.residual ? epilogue.residual.dtype : out.dtype,
+                                 .activation = activation_code(epilogue),
+                                 .has_bias = bool(epilogue.bias),
+                                 .has_residual = bool(epilogue.residual)},
+                                {encoder.pointer(kernel.x), encoder.pointer(w), encoder.pointer(out),
+                                 encoder.pointer(epilogue.bias), encoder.pointer(epilogue.residual),
+                                 encoder.table(table), encoder.overflow_flag(), epilogue.scale, epilogue.alpha},
+                                {ceil_div(threads, default_threads) * kernel.groups * ceil_div(filters, filters_each),
+                                 places * (w.size(2) + 3) * 5 / 4});
 }
 
 }  // namespace pumice::vulkan

@@ -32,8 +32,8 @@ bool encode_transposition(Encoder& encoder, const plan::Elementwise& kernel) {
     return false;
   }
 
-  shaders::Transpose::Params params{encoder.pointer(from), encoder.pointer(to), to.size(rows), to.size(columns),
-                                    from.stride(columns),  to.stride(rows),     {1, 1}};
+  shaders::Transpose::Params params{encoder.pointer(from), encoder.pointer(to),  encoder.overflow_flag(), to.size(rows),
+                                    to.size(columns),      from.stride(columns), to.stride(rows),         {1, 1}};
   for (std::size_t i = 0; i < batch.size(); ++i) {
     params.batch_sizes[i] = to.size(batch[i]);
     params.source_batch_strides[i] = from.stride(batch[i]);
@@ -74,8 +74,10 @@ void encode(Encoder& encoder, const plan::Elementwise& kernel) {
   if (encode_transposition(encoder, kernel)) return;
   using Shader = shaders::Elementwise;
   Shader::Table table;
-  Shader::Params params{
-      .start = encoder.pointer(kernel.start), .start_stride = kernel.start_stride, .start_max = kernel.start_max};
+  Shader::Params params{.start = encoder.pointer(kernel.start),
+                        .overflow = encoder.overflow_flag(),
+                        .start_stride = kernel.start_stride,
+                        .start_max = kernel.start_max};
   const int rank = kernel.out.rank();
   if (rank > std::ssize(table.sizes)) {
     fail(ErrorKind::unsupported, "Vulkan: an elementwise op over {} axes that do not merge; the limit is {}", rank,
@@ -101,11 +103,14 @@ void encode(Encoder& encoder, const plan::Elementwise& kernel) {
   add_operand(params.operands.size() - 1, kernel.out, kernel.start_stride % 4 == 0);
   for (int axis = 0; axis < rank; ++axis) table.sizes[axis] = kernel.out.size(axis);
 
+  // The store rounds as a last cast would, and it can tell an overflow from an infinity.
+  std::vector<plan::Instruction> program = kernel.program;
+  if (program.back().dtype == DType::f16 && kernel.out.dtype == DType::f16) program.back().dtype = DType::f32;
   std::array<Word, plan::max_elementwise_steps> codes;
   std::uint64_t ops = 0;
   for (std::size_t i = 0; i < kernel.program.size(); ++i) {
     ops |= std::uint64_t{1} << static_cast<int>(kernel.program[i].op);
-    codes[i] = step_code(kernel.program[i], kernel.program);
+    codes[i] = step_code(program[i], program);
     std::ranges::copy(immediates_of(kernel.program[i]), table.immediates.begin() + 2 * i);
   }
   Shader::Constants constants{.rank = rank,

@@ -137,6 +137,7 @@ void encode(Encoder& encoder, const plan::Matmul& kernel) {
        encoder.pointer(kernel.out),
        encoder.pointer(epilogue.bias),
        encoder.pointer(epilogue.residual),
+       encoder.overflow_flag(),
        m,
        n,
        k,

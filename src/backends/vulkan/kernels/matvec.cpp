@@ -15,7 +15,8 @@ using plan::View;
 
 constexpr std::int64_t matvec_rows_each = 4, matvec_columns_each = 4, matvec_steps = 4;
 
-/// Calls `use(row, values, scale)` for each row of the constant matrix `b`. The scale takes its largest entry to 127.
+/// Calls `use(row, values, scale)` for each row of the constant matrix `b`. The scale takes its largest entry to 127,
+/// and is NaN if any is not finite.
 template <class Use>
 void for_each_scaled_row(const ir::Constant& constant, const View& b, Use use) {
   const Tensor stored = constant.load();
@@ -24,7 +25,7 @@ void for_each_scaled_row(const ir::Constant& constant, const View& b, Use use) {
     const std::size_t start = (b.offset + row * b.stride(1)) * size_of(b.dtype);
     convert(static_cast<const std::byte*>(stored.data()) + start, b.dtype, values.data(), DType::f32, b.size(2));
     float largest = 0;
-    for (const float value : values) largest = std::max(largest, std::abs(value));
+    for (const float value : values) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : NAN;
     use(row, values, largest / 127);
   }
 }
@@ -101,7 +102,9 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
                                    .activation = activation_code(epilogue),
                                    .normalizes = kernel.prologue.has_value(),
                                    .has_gain = bool(norm.gain),
-                                   .loops = blocks < blocks_needed},
+                                   .loops = blocks < blocks_needed,
+                                   .alpha_bits = std::bit_cast<std::uint32_t>(epilogue.alpha),
+                                   .epsilon_bits = std::bit_cast<std::uint32_t>(norm.epsilon)},
                                   {encoder.pointer(kernel.a),
                                    encoder.pointer(b.weights),
                                    encoder.pointer(kernel.out),
@@ -111,6 +114,7 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
                                    encoder.pointer(norm.bias),
                                    encoder.pointer(kernel.normalized),
                                    encoder.pointer(b.scales),
+                                   encoder.overflow_flag(),
                                    m,
                                    n,
                                    k,
@@ -120,9 +124,7 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
                                    row_stride(epilogue.residual),
                                    row_stride(kernel.normalized),
                                    blocks * teams * columns,
-                                   epilogue.scale,
-                                   epilogue.alpha,
-                                   norm.epsilon},
+                                   epilogue.scale},
                                   {.groups = blocks * row_groups,
                                    .loop_trips = ceil_div(blocks_needed, blocks),
                                    .early_reads = {&b.weights, &b.scales, &epilogue.bias, &norm.gain, &norm.bias}});

@@ -20,8 +20,8 @@ void encode_normalize(Encoder& encoder, const View& x, const View& out, const pl
        .team = team,
        .aligned = columns % 4 == 0 && all_aligned({&x, &out, &norm.gain, &norm.bias}, 4),
        .has_gain = bool(norm.gain)},
-      {encoder.pointer(x), encoder.pointer(out), encoder.pointer(norm.gain), encoder.pointer(norm.bias), rows, columns,
-       x.stride(0), out.stride(0), norm.epsilon},
+      {encoder.pointer(x), encoder.pointer(out), encoder.pointer(norm.gain), encoder.pointer(norm.bias),
+       softmax ? Pointer{} : encoder.overflow_flag(), rows, columns, x.stride(0), out.stride(0), norm.epsilon},
       {ceil_div(rows * team, default_threads), 3 * ceil_div(columns, 4 * team)});
 }
 
