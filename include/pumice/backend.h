@@ -47,6 +47,7 @@ class PUMICE_API Program {
 };
 
 /// The buffers of one `Parameters`. A key is a constant's `Node::name()` plus whatever names the packing.
+/// It outlives the program, and keeps each buffer that the program found or stored for at least as long.
 class PUMICE_API WeightCache {
  public:
   virtual ~WeightCache() = default;

@@ -26,10 +26,13 @@ struct CompileOptions {
 };
 
 /// Weights on a device. Each is uploaded once, on first use, however many executables read it.
+/// Literals, parts of weights and what is computed from them stay only as long as an executable that reads them.
 class PUMICE_API Parameters {
  public:
   explicit Parameters(const Device& device, std::shared_ptr<const WeightSource> source = {});
-  Parameters(const Device& device, const NamedTensors& tensors);
+  /// A template, so that `Parameters(device, {})` is not ambiguous.
+  template <class = void>
+  Parameters(const Device& device, const NamedTensors& tensors) : Parameters(device, weights_from(tensors)) {}
 
   const Device& device() const;
 
@@ -49,7 +52,7 @@ struct PlanCounts {
 class PUMICE_API Executable {
  public:
   const Device& device() const;
-  /// The graph as the backend received it, after decomposition and folding.
+  /// The graph as the backend received it, after decomposition and folding. Adding to it is an error.
   const Graph& graph() const;
   PlanCounts counts() const;
   /// The backend's kernels, one a line.

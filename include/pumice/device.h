@@ -59,6 +59,7 @@ struct DeviceInfo {
 
 /// An open backend. Copies refer to the same device, and any thread may use them.
 /// Work on a device takes effect in the order in which one thread submits it.
+/// After a fork, only the parent can use it.
 class PUMICE_API Device {
  public:
   /// "auto" (the best real GPU, else the CPU), "cpu", "vulkan", "vulkan:1", "reference" or a registered name.
@@ -85,8 +86,11 @@ class PUMICE_API DeviceTensor {
  public:
   /// Filled with zeros.
   DeviceTensor(const Device& device, TensorType type);
-  /// Uploads `tensor`.
-  DeviceTensor(const Device& device, const Tensor& tensor);
+  /// Uploads `tensor`. A template, so that `DeviceTensor(device, {dtype, shape})` is not ambiguous.
+  template <class = void>
+  DeviceTensor(const Device& device, const Tensor& tensor) : DeviceTensor(device, tensor.type()) {
+    write(tensor);
+  }
   /// Over a buffer that came from this device's backend.
   DeviceTensor(const Device& device, TensorType type, std::shared_ptr<Buffer> buffer);
 

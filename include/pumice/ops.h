@@ -4,6 +4,7 @@
 // of its operands. Shapes broadcast as in NumPy, dtypes never convert by themselves, and a negative axis counts from
 // the end. docs/ops.md has the details.
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -21,12 +22,19 @@ class Operand {
  public:
   Operand(Value value) : value_(std::move(value)) {}
   Operand(double number) : number_(number) {}
+  template <std::integral Integer>
+  Operand(Integer number) : number_(static_cast<double>(number)), integer_(static_cast<std::int64_t>(number)) {
+    if (*number_ > 0 && *integer_ < 0) integer_.reset();
+  }
   const Value& value() const { return value_; }
   const std::optional<double>& number() const { return number_; }
+  /// The exact number, if it was given as an integer that i64 holds.
+  const std::optional<std::int64_t>& integer() const { return integer_; }
 
  private:
   Value value_;
   std::optional<double> number_;
+  std::optional<std::int64_t> integer_;
 };
 
 /// One axis, or a list of them.
@@ -66,7 +74,14 @@ struct Padding2d {
 
 // ---- Constants
 
+namespace detail {
+PUMICE_API Value filled(const char* op, const Graph& graph, DType dtype, const Shape& shape, const Operand& number);
+}  // namespace detail
+
 PUMICE_API Value full(const Graph& graph, DType dtype, const Shape& shape, double value);
+Value full(const Graph& graph, DType dtype, const Shape& shape, std::integral auto value) {
+  return detail::filled("full", graph, dtype, shape, value);
+}
 /// 0, 1, ..., length - 1.
 PUMICE_API Value iota(const Graph& graph, DType dtype, std::int64_t length);
 
@@ -152,6 +167,10 @@ inline Value operator+(double a, const Value& b) { return add(a, b); }
 inline Value operator-(double a, const Value& b) { return subtract(a, b); }
 inline Value operator*(double a, const Value& b) { return multiply(a, b); }
 inline Value operator/(double a, const Value& b) { return divide(a, b); }
+Value operator+(std::integral auto a, const Value& b) { return add(a, b); }
+Value operator-(std::integral auto a, const Value& b) { return subtract(a, b); }
+Value operator*(std::integral auto a, const Value& b) { return multiply(a, b); }
+Value operator/(std::integral auto a, const Value& b) { return divide(a, b); }
 
 PUMICE_API Value equal(const Operand& a, const Operand& b);
 PUMICE_API Value not_equal(const Operand& a, const Operand& b);
@@ -192,6 +211,7 @@ PUMICE_API Value argmax(const Value& x, int axis, bool keepdims = false);
 PUMICE_API Value argmin(const Value& x, int axis, bool keepdims = false);
 
 // ---- Matrices and convolutions. Layouts and options are PyTorch's. An empty Value is no bias.
+// The forms without a bias are templates so that `conv1d(x, w, {})`, which fits both forms, picks the other.
 
 PUMICE_API Value matmul(const Value& a, const Value& b);
 /// x [..., K] by weight [N, K], plus bias [N].
@@ -204,8 +224,11 @@ struct Conv1dOptions {
   std::int64_t groups = 1;
 };
 /// x [N, C_in, L] by weight [C_out, C_in / groups, K].
-PUMICE_API Value conv1d(const Value& x, const Value& weight, const Conv1dOptions& options = {});
 PUMICE_API Value conv1d(const Value& x, const Value& weight, const Value& bias, const Conv1dOptions& options = {});
+template <class = void>
+Value conv1d(const Value& x, const Value& weight, const Conv1dOptions& options = {}) {
+  return conv1d(x, weight, Value(), options);
+}
 
 struct Conv2dOptions {
   Size2d stride = 1;
@@ -214,8 +237,11 @@ struct Conv2dOptions {
   std::int64_t groups = 1;
 };
 /// x [N, C_in, H, W] by weight [C_out, C_in / groups, KH, KW].
-PUMICE_API Value conv2d(const Value& x, const Value& weight, const Conv2dOptions& options = {});
 PUMICE_API Value conv2d(const Value& x, const Value& weight, const Value& bias, const Conv2dOptions& options = {});
+template <class = void>
+Value conv2d(const Value& x, const Value& weight, const Conv2dOptions& options = {}) {
+  return conv2d(x, weight, Value(), options);
+}
 
 struct ConvTranspose1dOptions {
   std::int64_t stride = 1;
@@ -226,9 +252,12 @@ struct ConvTranspose1dOptions {
 };
 /// x [N, C_in, L] by weight [C_in, C_out / groups, K].
 /// The result's length is (L - 1) stride - 2 padding + dilation (K - 1) + output_padding + 1.
-PUMICE_API Value conv_transpose1d(const Value& x, const Value& weight, const ConvTranspose1dOptions& options = {});
 PUMICE_API Value conv_transpose1d(const Value& x, const Value& weight, const Value& bias,
                                   const ConvTranspose1dOptions& options = {});
+template <class = void>
+Value conv_transpose1d(const Value& x, const Value& weight, const ConvTranspose1dOptions& options = {}) {
+  return conv_transpose1d(x, weight, Value(), options);
+}
 
 struct ConvTranspose2dOptions {
   Size2d stride = 1;
@@ -238,9 +267,12 @@ struct ConvTranspose2dOptions {
   std::int64_t groups = 1;
 };
 /// x [N, C_in, H, W] by weight [C_in, C_out / groups, KH, KW].
-PUMICE_API Value conv_transpose2d(const Value& x, const Value& weight, const ConvTranspose2dOptions& options = {});
 PUMICE_API Value conv_transpose2d(const Value& x, const Value& weight, const Value& bias,
                                   const ConvTranspose2dOptions& options = {});
+template <class = void>
+Value conv_transpose2d(const Value& x, const Value& weight, const ConvTranspose2dOptions& options = {}) {
+  return conv_transpose2d(x, weight, Value(), options);
+}
 
 // ---- Pooling, over the last axis or the last two
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -96,6 +97,7 @@ class PUMICE_API NamedTensors {
 
  private:
   std::vector<Entry> entries_;
+  std::map<std::string, std::size_t> positions_;
 };
 
 }  // namespace pumice

@@ -1,6 +1,5 @@
 #include <pumice/tensor.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "core/check.h"
@@ -62,23 +61,26 @@ NamedTensors::NamedTensors(std::initializer_list<Entry> entries) {
 }
 
 void NamedTensors::set(std::string name, Tensor tensor) {
-  const auto found = std::ranges::find(entries_, name, &Entry::first);
-  if (found != entries_.end()) {
-    found->second = std::move(tensor);
-  } else {
-    entries_.emplace_back(std::move(name), std::move(tensor));
+  if (const auto found = positions_.find(name); found != positions_.end()) {
+    entries_[found->second].second = std::move(tensor);
+    return;
+  }
+  entries_.emplace_back(name, std::move(tensor));
+  try {
+    positions_.emplace(std::move(name), entries_.size() - 1);
+  } catch (...) {
+    entries_.pop_back();
+    throw;
   }
 }
 
-bool NamedTensors::contains(const std::string& name) const {
-  return std::ranges::find(entries_, name, &Entry::first) != entries_.end();
-}
+bool NamedTensors::contains(const std::string& name) const { return positions_.contains(name); }
 
 const Tensor& NamedTensors::at(const std::string& name) const& {
-  const auto found = std::ranges::find(entries_, name, &Entry::first);
-  PUMICE_CHECK(found != entries_.end(), "no tensor is named '{}'; there are: {}", name,
+  const auto found = positions_.find(name);
+  PUMICE_CHECK(found != positions_.end(), "no tensor is named '{}'; there are: {}", name,
                join(entries_, [](const Entry& entry) { return entry.first; }));
-  return found->second;
+  return entries_[found->second].second;
 }
 
 }  // namespace pumice

@@ -63,12 +63,4 @@ Value conv2d(const Value& x, const Value& weight, const Value& bias, const Conv2
   return ops::biased_conv2d(x, weight, bias, ops::conv_attributes(options));
 }
 
-Value conv1d(const Value& x, const Value& weight, const Conv1dOptions& options) {
-  return conv1d(x, weight, Value(), options);
-}
-
-Value conv2d(const Value& x, const Value& weight, const Conv2dOptions& options) {
-  return conv2d(x, weight, Value(), options);
-}
-
 }  // namespace pumice

@@ -215,12 +215,4 @@ Value conv_transpose2d(const Value& x, const Value& weight, const Value& bias, c
                    ops::conv_transpose_attributes(options, {extra.height, extra.width}), ops::conv_transpose_type<2>);
 }
 
-Value conv_transpose1d(const Value& x, const Value& weight, const ConvTranspose1dOptions& options) {
-  return conv_transpose1d(x, weight, Value(), options);
-}
-
-Value conv_transpose2d(const Value& x, const Value& weight, const ConvTranspose2dOptions& options) {
-  return conv_transpose2d(x, weight, Value(), options);
-}
-
 }  // namespace pumice

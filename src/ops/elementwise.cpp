@@ -100,10 +100,8 @@ Values aligned_operands(const char* op, const Operand& a, const Operand& b, cons
     if (value) shape = broadcast_shape(op, shape, value.shape());
   }
   const auto stretched = [&](const Operand& operand) {
-    const std::optional<double>& number = operand.number();
-    if (!number) return broadcast_to(operand.value(), shape);
-    check_representable(op, dtype, *number);
-    return full((typed ? typed : condition).graph(), dtype, shape, *number);
+    if (!operand.number()) return broadcast_to(operand.value(), shape);
+    return detail::filled(op, (typed ? typed : condition).graph(), dtype, shape, operand);
   };
   return {stretched(a), stretched(b)};
 }

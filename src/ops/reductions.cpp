@@ -69,7 +69,7 @@ double identity_of(ir::Op op, DType dtype) {
 
 Value empty_reduction(ir::Op op, const Value& x, const Shape& shape) {
   // No double equals the largest i64.
-  if (op == ir::Op::reduce_min && x.dtype() == DType::i64) return -1 - empty_reduction(ir::Op::reduce_max, x, shape);
+  if (op == ir::Op::reduce_min && x.dtype() == DType::i64) return full(x.graph(), DType::i64, shape, INT64_MAX);
   return full(x.graph(), x.dtype(), shape, identity_of(op, x.dtype()));
 }
 

@@ -18,8 +18,6 @@ void runtime::ParametersData::store(const std::string& key, std::shared_ptr<Buff
 Parameters::Parameters(const Device& device, std::shared_ptr<const WeightSource> source)
     : data_(std::make_shared<runtime::ParametersData>(device, std::move(source))) {}
 
-Parameters::Parameters(const Device& device, const NamedTensors& tensors) : Parameters(device, weights_from(tensors)) {}
-
 const Device& Parameters::device() const { return data_->device; }
 
 const Device& Executable::device() const { return data_->parameters->device; }

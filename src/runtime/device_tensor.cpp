@@ -22,10 +22,6 @@ void check_capacity(const TensorType& type, const Buffer& buffer) {
 DeviceTensor::DeviceTensor(const Device& device, TensorType type)
     : device_(device), type_(std::move(type)), buffer_(holding(device, device.backend().allocate(type_.bytes()))) {}
 
-DeviceTensor::DeviceTensor(const Device& device, const Tensor& tensor) : DeviceTensor(device, tensor.type()) {
-  write(tensor);
-}
-
 DeviceTensor::DeviceTensor(const Device& device, TensorType type, std::shared_ptr<Buffer> buffer)
     : device_(device), type_(std::move(type)), buffer_(holding(device, std::move(buffer))) {
   PUMICE_CHECK(buffer_ != nullptr, "DeviceTensor: the buffer is null");

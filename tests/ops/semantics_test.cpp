@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/known_values.h"
+#include "support/errors.h"
 
 namespace pumice::test {
 namespace {
@@ -77,6 +78,16 @@ TEST_P(Semantics, IntegersTruncateAndWrap) {
   expect([](CaseGraph& c) { return argmin(c.numbers({0, -0x1p31, -0x1p31}), 0); }, {1}, DType::i32);
 }
 
+TEST_P(Semantics, IntegerLiteralsAreExact) {
+  constexpr std::int64_t odd = (std::int64_t{1} << 53) + 1;
+  const Tensor results = result_of([&](CaseGraph& c) {
+    const Value one = c.input(Tensor({1}, Shape{1}));
+    const Value mixed = select(equal(one + odd, odd + 1), clamp(one, odd, INT64_MAX), std::uint64_t{7});
+    return concat({odd - one, one * INT64_MAX, mixed, full(c.graph(), DType::i64, {1}, INT64_MIN + 1)}, 0);
+  });
+  EXPECT_EQ(results.to_vector<std::int64_t>(), (Shape{odd - 1, INT64_MAX, odd, INT64_MIN + 1}));
+}
+
 TEST_P(Semantics, QuotientsThatAreWholeOrHalfwayAreExact) {
   std::vector<float> dividends, divisors, quotients;
   for (int divisor = 1; divisor < 256; ++divisor) {
@@ -133,6 +144,21 @@ TEST(Graphs, OpsThatChangeNothingAddNoNode) {
     EXPECT_TRUE(same.is(x));
   }
   EXPECT_EQ(graph.nodes().size(), 1U);
+}
+
+TEST(Graphs, AnIntegerLiteralMustFitItsDtype) {
+  Graph graph;
+  PUMICE_EXPECT_ERROR(graph.input("long", DType::i64, {}) + UINT64_MAX, "add", "i64 cannot hold");
+  PUMICE_EXPECT_ERROR(std::int64_t{INT32_MAX} + 1 - graph.input("int", DType::i32, {}), "subtract", "2147483648");
+}
+
+TEST(Graphs, EmptyBracesAreNoBias) {
+  Graph graph;
+  const Value signal = graph.input("signal", DType::f32, {1, 1, 3}), image = unsqueeze(signal, 2);
+  EXPECT_EQ(conv1d(signal, signal, {}).shape(), (Shape{1, 1, 1}));
+  EXPECT_EQ(conv2d(image, image, {}).shape(), (Shape{1, 1, 1, 1}));
+  EXPECT_EQ(conv_transpose1d(signal, signal, {}).shape(), (Shape{1, 1, 5}));
+  EXPECT_EQ(conv_transpose2d(image, image, {}).shape(), (Shape{1, 1, 1, 5}));
 }
 
 TEST(Graphs, AMatrixIsNeverBroadcastOverABatch) {

@@ -130,6 +130,11 @@ TEST(Sessions, NameEachMistakeAndLoseNothing) {
   EXPECT_EQ(session.run().at("y").to_vector<float>(), (Floats{1, 2}));
 }
 
+TEST(Constructors, TakeBracesThatFitTwoOfThem) {
+  EXPECT_EQ(DeviceTensor(cpu(), {DType::f32, {2}}).read().to_vector<float>(), (Floats{0, 0}));
+  PUMICE_EXPECT_ERROR(compile(projection(1), Parameters(cpu(), {})), "no weights");
+}
+
 TEST(DeviceTensors, CheckEveryRange) {
   const DeviceTensor tensor(cpu(), Tensor({4}, {1, 2, 3, 4}));
   float word = 0;
