@@ -32,7 +32,8 @@ Graph conv_to_matmul(const Graph& graph, const std::function<bool(const Node&)>&
 /// What a backend is given to compile.
 struct Prepared {
   Graph graph;
-  std::string log = {};                          ///< The graph after each pass, if that was asked for.
+  Graph unwatched;       ///< Before `watch_overflow`, so with only the states that its author knows.
+  std::string log = {};  ///< The graph after each pass, if that was asked for.
   std::vector<std::string> overflow_sites = {};  ///< See `watch_overflow`.
 };
 

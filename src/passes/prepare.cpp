@@ -6,7 +6,7 @@ namespace pumice::passes {
 
 Prepared prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& source, const Backend& backend,
                  const CompileOptions& options) {
-  Prepared prepared{graph};
+  Prepared prepared{graph, graph};
   Graph& current = prepared.graph;
   const auto after = [&](const std::string& pass, const Graph& result) {
     current = result;
@@ -19,12 +19,13 @@ Prepared prepare(const Graph& graph, const std::shared_ptr<const WeightSource>& 
   after("bind_params", bind_params(current, source));
   after("decompose", decompose(current, keep));
   if (half) after("lower_precision", lower_precision(current));
-  if (half && dynamic_cast<const WatchesOverflow*>(&backend) == nullptr) {
-    after("watch_overflow", watch_overflow(current, prepared.overflow_sites));
-  }
   after("fold_constants", fold_constants(current));
   if (options.optimize) after("remove_duplicates", remove_duplicates(current));
   after("remove_dead_nodes", remove_dead_nodes(current));
+  prepared.unwatched = current;
+  if (half && dynamic_cast<const WatchesOverflow*>(&backend) == nullptr) {
+    after("watch_overflow", remove_dead_nodes(fold_constants(watch_overflow(current, prepared.overflow_sites))));
+  }
   ir::verify(current);
   return prepared;
 }

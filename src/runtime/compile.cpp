@@ -36,11 +36,12 @@ Executable compile(const Graph& graph, const Parameters& weights, const CompileO
   data->parameters = runtime::Access::data(weights);
   Backend& backend = weights.device().backend();
   passes::Prepared prepared = passes::prepare(graph, data->parameters->source, backend, resolved);
-  data->graph = prepared.graph;
+  data->graph = prepared.unwatched;
+  data->compiled_graph = prepared.graph;
   data->pass_log = std::move(prepared.log);
   data->overflow_sites = std::move(prepared.overflow_sites);
   const std::scoped_lock lock(data->parameters->compile_mutex);
-  data->program = backend.compile(data->graph, resolved, *data->parameters);
+  data->program = backend.compile(data->compiled_graph, resolved, *data->parameters);
   return runtime::Access::executable(std::move(data));
 }
 

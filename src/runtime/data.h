@@ -40,6 +40,7 @@ struct ParametersData final : WeightCache {
 struct ExecutableData {
   std::shared_ptr<ParametersData> parameters;
   Graph graph;
+  Graph compiled_graph;  ///< With any checks for overflow, and their state.
   std::string pass_log;
   std::vector<std::string> overflow_sites;
   std::unique_ptr<Program> program;

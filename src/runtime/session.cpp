@@ -19,7 +19,7 @@ struct SessionData {
   };
 
   explicit SessionData(const Executable& source) : executable(source) {
-    const Graph& graph = executable.graph();
+    const Graph& graph = Access::data(executable).compiled_graph;
     add_slots(graph.inputs(), Role::input);
     add_slots(graph.states(), Role::state);
     add_slots(graph.outputs(), Role::output);
