@@ -30,6 +30,34 @@ mode_t file_mode(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 ? status.st_mode : 0;
 }
 
+int open_above_standard_streams(const std::string& path, int flags) {
+  const int opened = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
+  if (opened < 0 || opened > STDERR_FILENO) return opened;
+  const int moved = ::fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  ::close(opened);
+  return moved;
+}
+
+/// False only when another process holds the byte.
+bool set_byte_lock(int descriptor, std::uint64_t offset, short type, int command) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = static_cast<off_t>(offset);
+  range.l_len = 1;
+  return ::fcntl(descriptor, command, &range) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+/// As far as is allowed: only root may give a file away, and some file systems have no permissions.
+void copy_permissions(const std::string& from, const File& to) {
+  struct stat status {};
+  if (::stat(from.c_str(), &status) != 0) return;
+  for (const uid_t owner : {status.st_uid, static_cast<uid_t>(-1)}) {
+    if (::fchown(to.descriptor(), owner, status.st_gid) == 0) break;
+  }
+  ::fchmod(to.descriptor(), status.st_mode & 0777);
+}
+
 /// A fresh name in the same folder. It is short, since `path` may be as long as names can be.
 std::string temporary_beside(const std::string& path) {
   std::random_device random;
@@ -57,7 +85,7 @@ bool write_new_file([[maybe_unused]] const std::string& path,
 }  // namespace
 
 File::File(std::string path, int flags)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+    : path_(std::move(path)), descriptor_(open_above_standard_streams(path_, flags)) {
   if (descriptor_ < 0) fail_to("open");
 }
 
@@ -66,12 +94,28 @@ File File::for_reading(const std::string& path) {
   return {path, O_RDONLY};
 }
 
+File File::for_appending(const std::string& path) {
+  const bool is_stream = file_mode(path) != 0 && !is_file(path);
+  return {path, is_stream ? O_WRONLY : O_RDWR | O_CREAT | O_APPEND};
+}
+
 File::~File() { ::close(descriptor_); }
 
 std::uint64_t File::size() const {
   struct stat status {};
   if (::fstat(descriptor_, &status) != 0) fail_to("read");
   return S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+bool File::is_at_path() const {
+  struct stat opened {};
+  struct stat named {};
+  return ::fstat(descriptor_, &opened) == 0 && ::stat(path_.c_str(), &named) == 0 && opened.st_dev == named.st_dev &&
+         opened.st_ino == named.st_ino;
+}
+
+void File::seek(std::uint64_t offset) {
+  if (::lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail_to("read");
 }
 
 void File::read_up_to(std::string& text, std::size_t total) {
@@ -114,6 +158,12 @@ void File::sync() {
 
 bool File::try_lock() { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
+bool File::try_lock_byte(std::uint64_t offset) { return set_byte_lock(descriptor_, offset, F_WRLCK, F_SETLK); }
+
+void File::lock_byte(std::uint64_t offset) { set_byte_lock(descriptor_, offset, F_WRLCK, F_SETLKW); }
+
+void File::unlock_byte(std::uint64_t offset) { set_byte_lock(descriptor_, offset, F_UNLCK, F_SETLK); }
+
 void File::fail_to(std::string_view action) const { fail_with_errno(path_, action); }
 
 MappedFile::MappedFile(const std::string& path) {
@@ -145,19 +195,36 @@ std::string read_file(const std::string& path, std::size_t limit) {
 }
 
 void write_file(const std::string& path, const std::vector<std::string_view>& pieces) {
-  if (file_mode(path) == 0 && write_new_file(path, pieces)) return;
-  // A device or a pipe, such as /dev/stdout, must not be replaced.
-  const bool in_place = file_mode(path) != 0 && !is_file(path);
-  const std::string target = in_place ? path : temporary_beside(path);
+  const std::string target = follow_links(path);
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::symlink_status(target, ignored);
+  if (!exists(status) && write_new_file(target, pieces)) return;
+  // A device, a pipe or an open descriptor, such as /dev/stdout, must not be replaced.
+  const bool in_place = exists(status) && !is_regular_file(status);
+  const std::string written = in_place ? target : temporary_beside(target);
   try {
-    File file(target, in_place ? O_WRONLY : O_WRONLY | O_CREAT | O_EXCL);
+    File file(written, in_place ? O_WRONLY | (is_file(target) ? O_APPEND : 0) : O_WRONLY | O_CREAT | O_EXCL);
+    if (!in_place) copy_permissions(target, file);
     for (const std::string_view piece : pieces) file.write(piece);
-    if (!in_place && std::rename(target.c_str(), path.c_str()) != 0) file.fail_to("write");
+    if (!in_place && std::rename(written.c_str(), target.c_str()) != 0) file.fail_to("write");
   } catch (const Error& error) {
-    if (!in_place) ::unlink(target.c_str());
+    if (!in_place) ::unlink(written.c_str());
     // The message starts with the temporary's name, which means nothing to the caller.
-    throw Error(error.kind(), path + (error.what() + target.size()));
+    throw Error(error.kind(), path + (error.what() + written.size()));
   }
+}
+
+std::string follow_links(const std::string& path) {
+  constexpr int most_links = 40;  // A loop ends on a link, which then cannot be opened.
+  std::string target = path;
+  // A descriptor's link holds the name that its file once had, or no name at all.
+  for (int i = 0; i < most_links && !target.starts_with("/proc/") && !target.starts_with("/dev/fd/"); ++i) {
+    std::error_code no_link;
+    const std::filesystem::path next = std::filesystem::read_symlink(target, no_link);
+    if (no_link) break;
+    target = (std::filesystem::path(target).parent_path() / next).string();
+  }
+  return target;
 }
 
 bool is_file(const std::string& path) { return S_ISREG(file_mode(path)); }

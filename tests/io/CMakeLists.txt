@@ -1,4 +1,4 @@
-pumice_add_test(io_test SOURCES npy_test.cpp safetensors_test.cpp LIBRARIES pumice_test_support)
+pumice_add_test(io_test SOURCES file_test.cpp npy_test.cpp safetensors_test.cpp LIBRARIES pumice_test_support)
 
 if(PUMICE_FLORENCE2)
   find_package(ZLIB REQUIRED)
