@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -47,6 +49,10 @@ struct ImageOptions {
   std::int64_t max_pixels = 200'000'000;
   /// Turns the image upright as its EXIF orientation says.
   bool apply_orientation = true;
+  /// The red, green and blue that transparency is flattened onto. When absent, alpha is dropped.
+  std::optional<std::array<std::uint8_t, 3>> background = {};
+  /// If not null, receives why the picture is lost in 8-bit RGB, as black ink on a transparent page is; or else "".
+  std::string* notice = nullptr;
 };
 
 /// Reads JPEG, PNG, WebP, BMP or TIFF, told apart by content, and converts it as Pillow's `convert("RGB")` does,

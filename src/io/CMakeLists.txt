@@ -28,6 +28,7 @@ pumice_add_library(pumice_florence2
   image/decode.cpp
   image/image.cpp
   image/jpeg.cpp
+  image/notice.cpp
   image/orientation.cpp
   image/png.cpp
   image/png_writer.cpp

@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 
+#include <array>
 #include <random>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace pumice::test {
 namespace {
 
 const std::string image_fixtures = "tests/data/io/images/";
+const std::string misleading_images = "tests/data/io/misleading/";
 
 /// " WIDTH HEIGHT CRC", as tools/io/image_fixtures.py writes it.
 std::string summary(const Image& image) {
@@ -34,13 +36,59 @@ Image decode_text(const std::string& bytes, const ImageOptions& options = {}) {
   return decode_image(bytes.data(), bytes.size(), options);
 }
 
-TEST(Images, DecodeToPillowsPixels) {
-  std::ifstream expected("tests/data/io/decoded.txt");
+void expect_pillows_pixels(const std::string& listing, const ImageOptions& options) {
+  std::ifstream expected("tests/data/io/" + listing);
   int files = 0;
   for (std::string name, pillows; expected >> name && std::getline(expected, pillows); ++files) {
-    EXPECT_EQ(summary(load_image(image_fixtures + name)), pillows) << name;
+    EXPECT_EQ(summary(load_image(image_fixtures + name, options)), pillows) << name;
   }
   EXPECT_EQ(files, std::distance(std::filesystem::directory_iterator(image_fixtures), {}));
+}
+
+std::string notice_of(const std::string& path, ImageOptions options = {}) {
+  std::string notice = "stale";
+  options.notice = &notice;
+  load_image(path, options);
+  return notice;
+}
+
+TEST(Images, DecodeToPillowsPixels) { expect_pillows_pixels("decoded.txt", {}); }
+
+TEST(Images, FlattenToPillowsPixels) { expect_pillows_pixels("flattened.txt", {.background = {{10, 120, 250}}}); }
+
+TEST(Images, WhoseInkIsLostWithTheirAlphaGiveANotice) {
+  for (const std::string name : {"ink.png", "ink.webp", "ink.tif", "ink.bmp", "ink_16.png", "ink_palette.png",
+                                 "ink_faint.png", "ink_white.png", "ink_with_logo.png"}) {
+    EXPECT_NE(notice_of(misleading_images + name).find("transparent page"), std::string::npos) << name;
+    EXPECT_EQ(notice_of(misleading_images + name, {.background = {{0, 200, 0}}}), "") << name;
+  }
+  const std::string on_white = notice_of(misleading_images + "ink_white.png", {.background = {{255, 255, 255}}});
+  EXPECT_NE(on_white.find("the background's colour"), std::string::npos) << on_white;
+}
+
+TEST(Images, WhoseSamplesMissTheRangeGiveANotice) {
+  for (const auto& [name, cause, look] :
+       std::vector<std::array<std::string, 3>>{{"12_bits.png", "16-bit", "nearly black"},
+                                               {"14_bits.tif", "16-bit", "nearly black"},
+                                               {"12_bits_offset.png", "16-bit", "nearly blank"},
+                                               {"unit_float.tif", "float", "nearly black"},
+                                               {"wide_float.tif", "float", "clipped"}}) {
+    const std::string notice = notice_of(misleading_images + name);
+    EXPECT_TRUE(notice.find(cause) != std::string::npos && notice.find(look) != std::string::npos) << name << notice;
+  }
+}
+
+TEST(Images, ThatKeepTheirPictureGiveNoNotice) {
+  for (const auto& entry : std::filesystem::directory_iterator(image_fixtures)) {
+    EXPECT_EQ(notice_of(entry.path().string()), "") << entry.path();
+  }
+  for (const char* name : {"cut_out.png", "black.png"}) EXPECT_EQ(notice_of(misleading_images + name), "") << name;
+}
+
+TEST(Images, ThatAreACamerasRawFileAreRefused) {
+  for (const char* name : {"adobe.dng", "nikon.nef", "canon.cr2"}) {
+    PUMICE_EXPECT_ERROR(decode_text(contents_of(misleading_images + name)), "raw file") << name;
+  }
 }
 
 TEST(Images, ResizeToPillowsPixels) {
@@ -108,7 +156,9 @@ TEST(Images, ThatAreDamagedGiveAnImageOrAnErrorAndPrintNothing) {
       std::string damaged = whole;
       damaged[random() % (round % 2 == 0 ? whole.size() : std::min<std::size_t>(whole.size(), 160))] ^= 1 << round % 8;
       try {
-        EXPECT_FALSE(decode_text(damaged, {.max_pixels = 100000}).empty());
+        std::string notice;
+        EXPECT_FALSE(
+            decode_text(damaged, {.max_pixels = 100000, .background = {{1, 2, 3}}, .notice = &notice}).empty());
       } catch (const Error& error) {
         EXPECT_NE(error.kind(), ErrorKind::internal) << entry.path() << error.what();
       }

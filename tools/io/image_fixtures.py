@@ -1,4 +1,7 @@
-"""Writes tests/data/io/images, with checksums of what Pillow makes of each file and of resized noise."""
+"""Writes tests/data/io/images, with checksums of what Pillow makes of each file and of resized noise.
+
+It also writes tests/data/io/misleading: files whose plain RGB pixels are not the picture that a person sees.
+"""
 
 import io
 import struct
@@ -19,6 +22,7 @@ RGBA = Image.fromarray(BYTES)
 RGB = RGBA.convert("RGB")
 CMYK = Image.frombytes("CMYK", RGB.size, BYTES.tobytes())
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description tiff:Orientation="8"/></x:xmpmeta>'
+BACKGROUND = (10, 120, 250)
 
 RESIZES = [
     (640, 480, 768, 768),
@@ -75,6 +79,9 @@ def pngs() -> dict[str, bytes]:
         "rgb_16": writers.png(WORDS[..., :3], 2),
         "rgba_16": writers.png(WORDS, 6),
         "interlaced": writers.png(BYTES[..., :3], 2, interlaced=True),
+        "interlaced_alpha": writers.png(BYTES, 6, interlaced=True),
+        "transparent_colour": saved(RGB, "PNG", transparency=RGB.getpixel((3, 4))),
+        "turned_alpha": saved(RGBA, "PNG", exif=exif(6)),
         "turned": saved(RGB, "PNG", exif=exif(6)),
         "turned_late": writers.png(BYTES[..., :3], 2, after_pixels=writers.png_chunk(b"eXIf", exif(3)[6:])),
         "turned_by_imagemagick": writers.png(BYTES[..., :3], 2, after_pixels=writers.png_raw_profile(exif(6))),
@@ -88,6 +95,8 @@ def webps() -> dict[str, bytes]:
         "alpha": saved(RGBA, "WEBP"),
         "turned": saved(RGB, "WEBP", exif=exif(8)),
         "animated": saved(RGB, "WEBP", save_all=True, append_images=[ImageOps.flip(RGB)]),
+        # The encoder crops the first frame to what is not transparent.
+        "animated_inset": saved(RGBA.crop((-4, -6, 18, 13)), "WEBP", save_all=True, append_images=[RGBA]),
     }
 
 
@@ -106,6 +115,7 @@ def bmps() -> dict[str, bytes]:
         "masked_32": writers.bmp(
             WIDTH, HEIGHT, 32, 3, struct.pack("<3I", 255 << 24, 255 << 16, 255 << 8), RGBA.tobytes()
         ),
+        "alpha": writers.bmp_with_alpha(BYTES),
         "top_down": writers.bmp(WIDTH, -HEIGHT, 24, 0, b"", colours),
         "os2": writers.bmp_file(struct.pack("<I4H", 12, WIDTH, HEIGHT, 1, 24), colours),
     }
@@ -129,13 +139,50 @@ def tiffs() -> dict[str, bytes]:
         "premultiplied": writers.tiff(BYTES, {262: [2], 338: [1]}),
         "planar": writers.tiff(BYTES[..., :3], {262: [2]}, planar=True),
         "tiled": writers.tiff(BYTES[..., :3], {262: [2]}, tile=16),
+        "tiled_planar_alpha": writers.tiff(BYTES, {262: [2], 338: [2]}, planar=True, tile=16),
     }
 
 
-def upright_rgb(data: bytes) -> Image.Image:
+def misleading() -> dict[str, bytes]:
+    ink = np.zeros((HEIGHT, WIDTH, 4), np.uint8)
+    ink[4:15, 8:12, 3] = 255
+    faint, white, with_logo, cut_out = ink.copy(), ink.copy(), ink.copy(), ink.copy()
+    faint[..., 3] //= 3
+    white[..., :3] = 255
+    with_logo[4:8, 14:20] = (255, 0, 0, 255)
+    cut_out[4:15, 8:12, :3] = BYTES[4:15, 8:12, :3] | 64
+    words, preview = WORDS[:8, :8, 0], BYTES[:4, :4, :3]
+    canon = saved(Image.fromarray(preview[..., 0]), "TIFF")
+    return {
+        "ink.png": saved(Image.fromarray(ink), "PNG"),
+        "ink.webp": saved(Image.fromarray(ink), "WEBP"),
+        "ink.tif": writers.tiff(ink, {262: [2], 338: [2]}),
+        "ink.bmp": writers.bmp_with_alpha(ink),
+        "ink_16.png": writers.png(ink.astype(np.uint16) * 257, 6),
+        "ink_palette.png": saved(Image.fromarray(ink).quantize(2), "PNG"),
+        "ink_faint.png": saved(Image.fromarray(faint), "PNG"),
+        "ink_white.png": saved(Image.fromarray(white), "PNG"),
+        "ink_with_logo.png": saved(Image.fromarray(with_logo), "PNG"),
+        "cut_out.png": saved(Image.fromarray(cut_out), "PNG"),
+        "black.png": saved(Image.new("RGBA", (4, 4), "black"), "PNG"),
+        "12_bits.png": writers.png(words >> 4, 0),
+        "14_bits.tif": saved(Image.fromarray(words >> 2), "TIFF"),
+        "12_bits_offset.png": writers.png((words >> 4) + 31744, 0),
+        "unit_float.tif": saved(Image.fromarray((words / 65535).astype(np.float32)), "TIFF"),
+        "wide_float.tif": saved(Image.fromarray(words.astype(np.float32)), "TIFF"),
+        "adobe.dng": writers.tiff(preview, {262: [2], 50706: [1, 4, 0, 0]}),
+        "nikon.nef": saved(Image.fromarray(preview), "TIFF", tiffinfo={254: 1, 330: 8}),
+        # Canon's mark lies between the header and the directory.
+        "canon.cr2": b"II*\0\x10\0\0\0CR\2\0" + bytes(4) + canon[8:],
+    }
+
+
+def upright_rgb(data: bytes, background: tuple[int, int, int] | None = None) -> Image.Image:
     image = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
     if image.mode.startswith("I;16"):  # Pillow would clip these, though it scales 16-bit colour
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if background:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, background), image.convert("RGBA"))
     return image.convert("RGB")
 
 
@@ -155,7 +202,12 @@ def main() -> None:
     files = {f"{name}.{suffix}": data for suffix, group in formats.items() for name, data in group.items()}
     for name, data in files.items():
         (DATA / "images" / name).write_bytes(data)
-    (DATA / "decoded.txt").write_text("".join(f"{name} {describe(upright_rgb(data))}" for name, data in files.items()))
+    for listing, background in [("decoded.txt", None), ("flattened.txt", BACKGROUND)]:
+        lines = [f"{name} {describe(upright_rgb(data, background))}" for name, data in files.items()]
+        (DATA / listing).write_text("".join(lines))
+    (DATA / "misleading").mkdir(exist_ok=True)
+    for name, data in misleading().items():
+        (DATA / "misleading" / name).write_bytes(data)
     resized = [f"{w} {h} {describe(noise(w, h).resize((x, y), Image.Resampling.BICUBIC))}" for w, h, x, y in RESIZES]
     (DATA / "resized.txt").write_text("".join(resized))
 

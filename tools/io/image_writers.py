@@ -41,6 +41,14 @@ def bmp(width: int, height: int, bits: int, compression: int, table: bytes, data
     return bmp_file(header + table, data)
 
 
+def bmp_with_alpha(rgba: np.ndarray) -> bytes:
+    """With the version 4 header, which has a mask for alpha."""
+    height, width = rgba.shape[:2]
+    header = struct.pack("<IiiHHIIiiII", 108, width, height, 1, 32, 3, rgba.size, 0, 0, 0, 0)
+    masks = struct.pack("<4I", 255 << 16, 255 << 8, 255, 255 << 24)
+    return bmp_file(header + masks + bytes(52), rgba[::-1, :, [2, 1, 0, 3]].tobytes())
+
+
 def padded_rows(rows: np.ndarray) -> bytes:
     return b"".join(row.tobytes() + b"\0" * (-row.nbytes % 4) for row in rows)
 

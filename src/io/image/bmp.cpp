@@ -28,18 +28,21 @@ class BmpReader {
     if (bits_ <= 8) headers_end = read_palette(headers_end, is_os2 ? 3 : 4, is_os2 ? 0 : field(46, 4));
     if (bits_ == 16) masks_ = {0x7C00, 0x03E0, 0x001F};
     if (has_masks()) masks_ = {field(54, 4), field(58, 4), field(62, 4)};
+    if (has_masks() && (header_bytes >= 56 || compression_ == masked_with_alpha)) alpha_mask_ = field(66, 4);
     // Some writers leave the palette out of the offset.
     data_ = file.substr(std::min(std::max<std::size_t>(field(10, 4), headers_end), file.size()));
   }
 
-  Image read(const ImageOptions& options) {
+  DecodedImage read(const ImageOptions& options) {
     image_ = allocate_image(width_, std::abs(height_), options);
+    DecodedImage decoded{image_};
+    if (alpha_mask_ != 0) allocate_alpha(decoded);
     if (has_runs()) {
       read_runs();
     } else {
-      read_rows();
+      read_rows(decoded.alpha.get());
     }
-    return image_;
+    return decoded;
   }
 
  private:
@@ -70,22 +73,23 @@ class BmpReader {
     return offset;
   }
 
+  static std::uint8_t channel(std::uint32_t pixel, std::uint32_t mask) {
+    return static_cast<std::uint8_t>(mask == 0 ? 0 : std::uint64_t{pixel & mask} * 255 / mask);
+  }
+
   Colour unmask(std::uint32_t pixel) const {
-    Colour colour{};
-    for (std::size_t channel = 0; channel < 3; ++channel) {
-      const std::uint32_t mask = masks_[channel];
-      if (mask != 0) colour[channel] = static_cast<std::uint8_t>(std::uint64_t{pixel & mask} * 255 / mask);
-    }
-    return colour;
+    return {channel(pixel, masks_[0]), channel(pixel, masks_[1]), channel(pixel, masks_[2])};
   }
 
   /// `line` counts in the file's order, which is from the bottom unless the height is negative.
+  std::int64_t row_of(std::int64_t line) const { return height_ < 0 ? line : height_ - 1 - line; }
+
   void put(std::int64_t x, std::int64_t line, const Colour& colour) {
     if (x >= width_) return;
-    std::copy(colour.begin(), colour.end(), image_row(image_, height_ < 0 ? line : height_ - 1 - line) + 3 * x);
+    std::copy(colour.begin(), colour.end(), image_row(image_, row_of(line)) + 3 * x);
   }
 
-  void read_rows() {
+  void read_rows(std::uint8_t* alpha) {
     const std::size_t row_bytes = ceil_div(width_ * bits_, 8);
     const std::size_t stride = round_up(width_ * bits_, 32) / 8;
     const std::size_t pixel_bytes = bits_ / 8;
@@ -93,9 +97,10 @@ class BmpReader {
     for (int line = 0; line < image_.height(); ++line) {
       const std::string_view row = data_.substr(stride * line, row_bytes);
       for (int x = 0; x < width_; ++x) {
-        put(x, line,
-            bits_ <= 8 ? palette_[packed_value(row.data(), x, bits_)]
-                       : unmask(integer_at(row, x * pixel_bytes, pixel_bytes)));
+        const std::uint32_t pixel =
+            bits_ <= 8 ? packed_value(row.data(), x, bits_) : integer_at(row, x * pixel_bytes, pixel_bytes);
+        put(x, line, bits_ <= 8 ? palette_[pixel] : unmask(pixel));
+        if (alpha != nullptr) alpha[row_of(line) * width_ + x] = channel(pixel, alpha_mask_);
       }
     }
   }
@@ -141,12 +146,13 @@ class BmpReader {
   int bits_ = 0;
   std::uint32_t compression_ = plain;
   std::array<std::uint32_t, 3> masks_ = {0xFF0000, 0x00FF00, 0x0000FF};
+  std::uint32_t alpha_mask_ = 0;
   std::array<Colour, 256> palette_{};
   Image image_;
 };
 
 }  // namespace
 
-DecodedImage decode_bmp(std::string_view file, const ImageOptions& options) { return {BmpReader(file).read(options)}; }
+DecodedImage decode_bmp(std::string_view file, const ImageOptions& options) { return BmpReader(file).read(options); }
 
 }  // namespace pumice::io

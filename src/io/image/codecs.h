@@ -2,6 +2,7 @@
 
 #include <csetjmp>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include <pumice/image.h>
@@ -14,7 +15,10 @@ inline constexpr std::int64_t max_image_side = std::int64_t{1} << 24;
 
 struct DecodedImage {
   Image image;
-  int orientation = 1;  ///< As EXIF numbers them.
+  int orientation = 1;                       ///< As EXIF numbers them.
+  std::shared_ptr<std::uint8_t> alpha = {};  ///< One byte a pixel, or null. The colours are not multiplied by it.
+  int sample_bits = 8;                       ///< In the file.
+  std::int64_t clipped_samples = 0;          ///< Those of 32 bits that lay outside 0 to 255.
 };
 
 DecodedImage decode_jpeg(std::string_view file, const ImageOptions& options);
@@ -25,6 +29,11 @@ DecodedImage decode_tiff(std::string_view file, const ImageOptions& options);
 
 /// A black image of the size that a header states, if that is within the limits.
 Image allocate_image(std::int64_t width, std::int64_t height, const ImageOptions& options);
+
+/// Gives the image an alpha plane, wholly transparent.
+void allocate_alpha(DecodedImage& decoded);
+/// Stores `count` RGBA pixels from (x, y) rightwards. The image must have an alpha plane.
+void store_rgba(DecodedImage& decoded, std::int64_t x, std::int64_t y, const std::uint8_t* rgba, std::int64_t count);
 
 inline std::uint8_t* image_row(Image& image, std::int64_t y) {
   return image.mutable_pixels().data() + y * image.width() * 3;

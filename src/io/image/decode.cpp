@@ -1,8 +1,12 @@
 #include <pumice/image.h>
 
+#include <cstring>
+
 #include "core/check.h"
+#include "core/memory.h"
 #include "io/file.h"
 #include "io/image/codecs.h"
+#include "io/image/notice.h"
 #include "io/image/orientation.h"
 #include "io/image/signature.h"
 
@@ -43,6 +47,18 @@ auto naming_file(const std::string& path, const Step& step) {
   }
 }
 
+/// colour = round((alpha colour + (255 - alpha) background) / 255)
+void flatten_onto(const std::array<std::uint8_t, 3>& background, io::DecodedImage& decoded) {
+  const std::span<std::uint8_t> rgb = decoded.image.mutable_pixels();
+  const std::uint8_t* alpha = decoded.alpha.get();
+  for (auto colour = rgb.begin(); colour != rgb.end(); ++alpha) {
+    for (const int behind : background) {
+      *colour = static_cast<std::uint8_t>((*alpha * *colour + (255 - *alpha) * behind + 127) / 255);
+      ++colour;
+    }
+  }
+}
+
 }  // namespace
 
 Image io::allocate_image(std::int64_t width, std::int64_t height, const ImageOptions& options) {
@@ -58,6 +74,20 @@ Image io::allocate_image(std::int64_t width, std::int64_t height, const ImageOpt
   return {static_cast<int>(width), static_cast<int>(height)};
 }
 
+void io::allocate_alpha(DecodedImage& decoded) {
+  decoded.alpha = std::reinterpret_pointer_cast<std::uint8_t>(allocate_host(decoded.image.pixels().size() / 3));
+}
+
+void io::store_rgba(DecodedImage& decoded, std::int64_t x, std::int64_t y, const std::uint8_t* rgba,
+                    std::int64_t count) {
+  std::uint8_t* const rgb = image_row(decoded.image, y) + 3 * x;
+  std::uint8_t* const alpha = decoded.alpha.get() + y * decoded.image.width() + x;
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::memcpy(rgb + 3 * i, rgba + 4 * i, 3);
+    alpha[i] = rgba[4 * i + 3];
+  }
+}
+
 bool io::has_image_signature(const std::string& path) {
   try {
     std::string start;
@@ -71,7 +101,10 @@ bool io::has_image_signature(const std::string& path) {
 Image decode_image(const void* data, std::size_t bytes, const ImageOptions& options) {
   PUMICE_CHECK(data != nullptr || bytes == 0, "decode_image: the data is null");
   const std::string_view file(static_cast<const char*>(data), bytes);
-  const io::DecodedImage decoded = decoder_for(file)(file, options);
+  io::DecodedImage decoded = decoder_for(file)(file, options);
+  if (options.notice != nullptr) *options.notice = io::transparency_notice(decoded, options);
+  if (options.background && decoded.alpha) flatten_onto(*options.background, decoded);
+  if (options.notice != nullptr && options.notice->empty()) *options.notice = io::sample_range_notice(decoded);
   return options.apply_orientation ? io::turn_upright(decoded.image, decoded.orientation) : decoded.image;
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/check.h"
+#include "core/memory.h"
 #include "io/image/bytes.h"
 #include "io/image/codecs.h"
 #include "io/image/orientation.h"
@@ -35,11 +36,14 @@ class PngReader {
 
   DecodedImage read(const ImageOptions& options) {
     call([&] { read_header(); });
-    Image image = allocate_image(png_get_image_width(codec_, info_), png_get_image_height(codec_, info_), options);
-    call([&] { read_pixels(image); });
+    DecodedImage decoded{
+        allocate_image(png_get_image_width(codec_, info_), png_get_image_height(codec_, info_), options)};
+    decoded.sample_bits = png_get_bit_depth(codec_, info_);
+    call([&] { read_pixels(decoded); });
     // The orientation may follow the pixels. Damage there loses nothing else.
     completes(on_error_, [&] { png_read_end(codec_, info_); });
-    return {image, stated_orientation(exif(), text_chunk("XML:com.adobe.xmp"))};
+    decoded.orientation = stated_orientation(exif(), text_chunk("XML:com.adobe.xmp"));
+    return decoded;
   }
 
  private:
@@ -70,16 +74,29 @@ class PngReader {
     png_read_info(codec_, info_);
   }
 
-  void read_pixels(Image& image) {
+  void read_pixels(DecodedImage& decoded) {
     png_set_expand(codec_);
     png_set_strip_16(codec_);
-    png_set_strip_alpha(codec_);
     png_set_gray_to_rgb(codec_);
     const int passes = png_set_interlace_handling(codec_);
     png_read_update_info(codec_, info_);
-    PUMICE_ASSERT(png_get_rowbytes(codec_, info_) == std::size_t{3} * image.width());
-    for (int pass = 0; pass < passes; ++pass) {
-      for (int y = 0; y < image.height(); ++y) png_read_row(codec_, image_row(image, y), nullptr);
+    Image& image = decoded.image;
+    const bool has_alpha = png_get_channels(codec_, info_) == 4;
+    const std::size_t row_bytes = png_get_rowbytes(codec_, info_);
+    PUMICE_ASSERT(row_bytes == std::size_t{has_alpha ? 4U : 3U} * image.width());
+    // Each pass of an interlaced image adds to the rows of those before, so all are kept.
+    const std::size_t rgba_rows = passes > 1 ? image.height() : 1;
+    if (has_alpha) {
+      allocate_alpha(decoded);
+      rgba_ = allocate_host(rgba_rows * row_bytes);
+    }
+    for (int pass = 1; pass <= passes; ++pass) {
+      for (int y = 0; y < image.height(); ++y) {
+        std::uint8_t* const row =
+            has_alpha ? reinterpret_cast<std::uint8_t*>(rgba_.get()) + y % rgba_rows * row_bytes : image_row(image, y);
+        png_read_row(codec_, row, nullptr);
+        if (has_alpha && pass == passes) store_rgba(decoded, 0, y, row, image.width());
+      }
     }
   }
 
@@ -102,6 +119,7 @@ class PngReader {
   std::string_view unread_;
   png_structp codec_ = nullptr;
   png_infop info_ = nullptr;
+  std::shared_ptr<std::byte> rgba_;  // A member, since an error jumps out of read_pixels.
   std::jmp_buf on_error_{};
   std::array<char, 200> message_{};
 };

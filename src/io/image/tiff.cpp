@@ -8,6 +8,7 @@
 #include "core/memory.h"
 #include "io/image/bytes.h"
 #include "io/image/codecs.h"
+#include "io/image/signature.h"
 #include "io/image/tiff_file.h"
 
 // libtiff's own RGBA reader multiplies by alpha and knows no floats, so the usual colour models are converted here.
@@ -18,8 +19,8 @@ namespace {
 /// How a TIFF's samples make a colour.
 class TiffColours {
  public:
-  /// A pixel's samples as bytes: its colour channels, then alpha if the colours were multiplied by it.
-  using Samples = std::array<int, 4>;
+  /// A pixel's samples as bytes: its colour channels, then alpha if it has any.
+  using Samples = std::array<int, 5>;
 
   explicit TiffColours(const TiffFile& tiff)
       : model_(tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC)),
@@ -37,7 +38,11 @@ class TiffColours {
     std::uint16_t extras = 0;
     std::uint16_t* kinds = nullptr;
     TIFFGetFieldDefaulted(tiff.handle(), TIFFTAG_EXTRASAMPLES, &extras, &kinds);
-    premultiplied_ = model_ == PHOTOMETRIC_RGB && extras > 0 && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
+    const int extra = extras > 0 ? kinds[0] : EXTRASAMPLE_UNSPECIFIED;
+    premultiplied_ = extra == EXTRASAMPLE_ASSOCALPHA && (model_ == PHOTOMETRIC_RGB || model_ == PHOTOMETRIC_MINISBLACK);
+    // In 32 bits, 1 may mean opaque or all but transparent.
+    has_alpha_ = extra != EXTRASAMPLE_UNSPECIFIED && bits_ < 32 &&
+                 tiff.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL) > colour_samples();
   }
 
   bool known() const {
@@ -45,12 +50,13 @@ class TiffColours {
     return known_bits && (model_ <= PHOTOMETRIC_PALETTE || model_ == PHOTOMETRIC_SEPARATED);
   }
 
-  int samples_used() const {
-    return model_ == PHOTOMETRIC_SEPARATED || premultiplied_ ? 4 : model_ == PHOTOMETRIC_RGB ? 3 : 1;
-  }
+  int bits() const { return bits_; }
+  bool has_alpha() const { return has_alpha_; }
+  int colour_samples() const { return model_ == PHOTOMETRIC_SEPARATED ? 4 : model_ == PHOTOMETRIC_RGB ? 3 : 1; }
+  int samples_used() const { return colour_samples() + (has_alpha_ || premultiplied_ ? 1 : 0); }
 
-  /// 32-bit samples have no agreed range, so they are clipped, as in Pillow.
-  int sample(const std::byte* row, std::size_t index) const {
+  /// 32-bit samples have no agreed range, so they are clipped, as in Pillow, and counted in `clipped`.
+  int sample(const std::byte* row, std::size_t index, std::int64_t& clipped) const {
     if (bits_ <= 8) {
       const int value = packed_value(row, index, bits_);
       return model_ == PHOTOMETRIC_PALETTE || bits_ == 8 ? value : value * 255 / ((1 << bits_) - 1);
@@ -60,22 +66,26 @@ class TiffColours {
     const double value = format_ == SAMPLEFORMAT_IEEEFP ? double{load<float>(row, index)}
                          : format_ == SAMPLEFORMAT_INT  ? static_cast<double>(load<std::int32_t>(row, index))
                                                         : static_cast<double>(load<std::uint32_t>(row, index));
+    if (value < 0 || value >= 256) ++clipped;
     return value > 0 ? static_cast<int>(std::min(value, 255.0)) : 0;
   }
 
   int channel(const Samples& samples, std::size_t index) const {
     switch (model_) {
       case PHOTOMETRIC_MINISWHITE: return 255 - samples[0];
-      case PHOTOMETRIC_MINISBLACK: return samples[0];
       case PHOTOMETRIC_PALETTE: return palette_[index][samples[0]] >> 8;
       case PHOTOMETRIC_SEPARATED: return subtract_ink(samples[index], samples[3]);
-      default:
-        if (!premultiplied_) return samples[index];
-        return samples[3] == 0 ? 0 : std::min(samples[index] * 255 / samples[3], 255);
+      case PHOTOMETRIC_MINISBLACK: return unmultiplied(samples[0], samples[1]);
+      default: return unmultiplied(samples[index], samples[3]);
     }
   }
 
  private:
+  int unmultiplied(int colour, int alpha) const {
+    if (!premultiplied_) return colour;
+    return alpha == 0 ? 0 : std::min(colour * 255 / alpha, 255);
+  }
+
   template <class T>
   static T load(const std::byte* row, std::size_t index) {
     T value;
@@ -87,6 +97,7 @@ class TiffColours {
   std::uint16_t bits_;
   std::uint16_t format_;
   bool premultiplied_ = false;
+  bool has_alpha_ = false;
   std::array<std::uint16_t*, 3> palette_{};
 };
 
@@ -107,17 +118,18 @@ class TiffBlocks {
     if (width_ == 0 || height_ == 0 || row_bytes_ <= 0 || bytes_ <= 0 || bytes_ > most) tiff.reject();
   }
 
-  void read(const TiffColours& colours, Image& image) {
+  void read(const TiffColours& colours, DecodedImage& decoded) {
+    const Image& image = decoded.image;
     if (samples_ < colours.samples_used()) tiff_.reject();
+    if (colours.has_alpha()) allocate_alpha(decoded);
+    decoded.sample_bits = colours.bits();
     planes_.resize(planar_ ? colours.samples_used() : 1);
     for (auto& plane : planes_) plane = allocate_host(bytes_);
     for (std::int64_t top = 0; top < image.height(); top += height_) {
       const std::int64_t rows = std::min(height_, image.height() - top);
       for (std::int64_t left = 0; left < image.width(); left += width_) {
         read_block(left, top, rows);
-        for (std::int64_t y = 0; y < rows; ++y) {
-          convert_row(colours, y, std::min(width_, image.width() - left), image_row(image, top + y) + 3 * left);
-        }
+        for (std::int64_t y = 0; y < rows; ++y) convert_row(colours, y, left, top, decoded);
       }
     }
   }
@@ -135,14 +147,21 @@ class TiffBlocks {
     }
   }
 
-  void convert_row(const TiffColours& colours, std::int64_t y, std::int64_t pixels, std::uint8_t* rgb) const {
+  /// Row `y` of the block whose corner is at (left, top).
+  void convert_row(const TiffColours& colours, std::int64_t y, std::int64_t left, std::int64_t top,
+                   DecodedImage& decoded) const {
+    const std::int64_t pixels = std::min(width_, decoded.image.width() - left);
+    const std::int64_t first = (top + y) * decoded.image.width() + left;
+    std::uint8_t* rgb = image_row(decoded.image, top + y) + 3 * left;
     const int used = colours.samples_used();
     for (std::int64_t x = 0; x < pixels; ++x) {
       TiffColours::Samples samples{};
       for (int i = 0; i < used; ++i) {
-        samples[i] = colours.sample(planes_[planar_ ? i : 0].get() + y * row_bytes_, planar_ ? x : x * samples_ + i);
+        samples[i] = colours.sample(planes_[planar_ ? i : 0].get() + y * row_bytes_, planar_ ? x : x * samples_ + i,
+                                    decoded.clipped_samples);
       }
       for (std::size_t i = 0; i < 3; ++i) *rgb++ = static_cast<std::uint8_t>(colours.channel(samples, i));
+      if (decoded.alpha) decoded.alpha.get()[first + x] = static_cast<std::uint8_t>(samples[used - 1]);
     }
   }
 
@@ -168,18 +187,33 @@ Image convert_with_libtiff(const TiffFile& tiff, int width, int height, int orie
   return Image::from_pixels(pixels.data(), width, height, PixelFormat::rgba);
 }
 
+/// Most cameras' raw files are TIFFs whose first page is a preview. DNG has a tag, and Canon a mark after the header;
+/// the others keep the photograph in a subdirectory.
+bool is_camera_raw(const TiffFile& tiff, std::string_view file) {
+  // An ordinary TIFF may have its pixels at byte 8, but then its directory does not follow at 16.
+  const bool has_canon_mark = file.starts_with({"II*\0\x10\0\0\0CR", 10});
+  std::uint8_t* version = nullptr;
+  std::uint16_t subdirectories = 0;
+  std::uint64_t* offsets = nullptr;
+  return TIFFGetField(tiff.handle(), TIFFTAG_DNGVERSION, &version) != 0 || has_canon_mark ||
+         ((tiff.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0 &&
+          TIFFGetField(tiff.handle(), TIFFTAG_SUBIFD, &subdirectories, &offsets) != 0);
+}
+
 }  // namespace
 
 DecodedImage decode_tiff(std::string_view file, const ImageOptions& options) {
   const TiffFile tiff(file);
+  if (is_camera_raw(tiff, file)) fail(ErrorKind::unsupported, "{}", camera_raw_refusal);
   Image image = allocate_image(tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
                                tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH), options);
   const int orientation = tiff.field<std::uint16_t>(TIFFTAG_ORIENTATION);
   const TiffColours colours(tiff);
   TiffBlocks blocks(tiff, image);
   if (!colours.known()) return {convert_with_libtiff(tiff, image.width(), image.height(), orientation), orientation};
-  blocks.read(colours, image);
-  return {image, orientation};
+  DecodedImage decoded{image, orientation};
+  blocks.read(colours, decoded);
+  return decoded;
 }
 
 }  // namespace pumice::io
