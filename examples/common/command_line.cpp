@@ -64,9 +64,19 @@ struct CommandLine::Parser {
     return words;
   }
 
+  void note_dropped_values() const {
+    for (const std::string& name : noted_if_repeated) {
+      const CLI::results_t& values = app.get_option(name)->results();
+      if (std::adjacent_find(values.begin(), values.end(), std::not_equal_to()) == values.end()) continue;
+      note(fmt::format("{}: {} was given {} times, and only the last is used: '{}'", app.get_name(), name,
+                       values.size(), printable(values.back())));
+    }
+  }
+
   CLI::App app;
   std::string heading = "Options";
   std::vector<std::string> valued;
+  std::vector<std::string> noted_if_repeated;
   std::map<std::string, std::function<void(const std::string&)>> optionally_valued;
 };
 
@@ -151,6 +161,8 @@ void CommandLine::arguments(const std::string& name, std::vector<std::string>& t
   });
 }
 
+void CommandLine::note_repeats(const std::vector<std::string>& names) { parser_->noted_if_repeated = names; }
+
 bool CommandLine::parse(int argc, char** argv) {
   std::vector<std::string> words = parser_->separate_values(argc, argv);
   std::reverse(words.begin(), words.end());
@@ -162,10 +174,12 @@ bool CommandLine::parse(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
+  parser_->note_dropped_values();
   return true;
 }
 
 int run_main(const std::string& program, const std::function<int()>& body) {
+  reserve_standard_streams();
   const auto report = [&](const std::string& message) { note(program + ": " + printable_lines(message)); };
   try {
     const int status = body();

@@ -40,6 +40,9 @@ class CommandLine {
   /// The words that are not flags. Check their number after `parse`: --list-devices needs none.
   void arguments(const std::string& name, std::vector<std::string>& target, const std::string& help);
 
+  /// For single-valued flags that a user might take to be repeatable: `parse` says so when it drops a value.
+  void note_repeats(const std::vector<std::string>& names);
+
   /// False when it printed --help or --version, and nothing is left to do. Throws UsageError.
   bool parse(int argc, char** argv);
 
@@ -50,6 +53,7 @@ class CommandLine {
 
 /// Runs a binary's body and returns its exit status: the body's own, 2 for a UsageError, 1 for any other exception
 /// or when standard output could not be written. Errors go to standard error, after the program's name.
+/// It first reserves the standard streams.
 int run_main(const std::string& program, const std::function<int()>& body);
 
 }  // namespace pumice::cli

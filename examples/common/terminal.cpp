@@ -1,5 +1,8 @@
 #include "common/terminal.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdint>
 #include <cstdio>
 
@@ -59,5 +62,17 @@ std::string json_string(std::string_view text) {
 }
 
 void note(const std::string& line) { std::fputs((line + '\n').c_str(), stderr); }
+
+void reserve_standard_streams() {
+  // open() gives the lowest free descriptor.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+bool standard_output_is_closed() {
+  const int flags = ::fcntl(STDOUT_FILENO, F_GETFL);
+  return flags < 0 || (flags & O_ACCMODE) == O_RDONLY;
+}
 
 }  // namespace pumice::cli

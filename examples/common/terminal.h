@@ -17,4 +17,12 @@ std::string json_string(std::string_view text);
 /// Writes one line to standard error.
 void note(const std::string& line);
 
+/// Puts the null device in the place of each closed standard stream, so that no file opened later takes its descriptor.
+/// Writing to a closed standard output still fails.
+void reserve_standard_streams();
+bool standard_output_is_closed();
+
+/// What `--output -` means, for a writer that takes a path.
+inline constexpr const char* standard_output_path = "/dev/stdout";
+
 }  // namespace pumice::cli

@@ -11,6 +11,8 @@ add_executable(pumice-florence2
   canvas.cpp
   checkpoint.cpp
   draw.cpp
+  file_id.cpp
+  file_kinds.cpp
   font.cpp
   format.cpp
   inputs.cpp
@@ -20,6 +22,7 @@ add_executable(pumice-florence2
   picture_file.cpp
   pipeline.cpp
   progress.cpp
+  resume.cpp
   workers.cpp)
 target_include_directories(pumice-florence2 PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(pumice-florence2 PRIVATE

@@ -90,8 +90,13 @@ std::string json_line(const Job& job, const Answer& answer) {
                                  job.prepared.original.width, job.prepared.original.height, json_string(question.tag));
   if (question.request.prompt) line += R"(, "prompt": )" + json_string(*question.request.prompt);
   if (!question.input.empty()) line += R"(, "input": )" + json_string(question.input);
-  if (answer.candidates.empty()) return line + json_result(answer.result) + "}\n";
-  return line + R"(, "candidates": )" + json_list(answer.candidates, json_candidate) + "}\n";
+  if (!question.background.empty()) line += R"(, "background": )" + json_string(question.background);
+  line += answer.candidates.empty() ? json_result(answer.result)
+                                    : R"(, "candidates": )" + json_list(answer.candidates, json_candidate);
+  if (!job.notice.empty()) line += R"(, "notice": )" + json_string(job.notice);
+  line += R"(, "file_id": )" + json_string(job.file.contents);
+  if (!job.file.time.empty()) line += R"(, "file_time": )" + json_string(job.file.time);
+  return line + "}\n";
 }
 
 std::string json_error_line(const Job& job) {

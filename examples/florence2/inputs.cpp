@@ -1,7 +1,6 @@
 #include "florence2/inputs.h"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -9,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "florence2/file_kinds.h"
 #include "florence2/picture_file.h"
 #include "io/file.h"
 #include "io/image/signature.h"
@@ -18,23 +18,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// By its name, so that a damaged or unsupported image is reported; else by its first bytes.
-bool looks_like_image(const fs::directory_entry& entry) {
-  static const std::set<std::string> images = {".jpg",  ".jpeg", ".png",  ".webp", ".bmp",  ".tif",
-                                               ".tiff", ".gif",  ".heic", ".heif", ".avif", ".jxl"};
-  std::string extension = entry.path().extension().string();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  std::error_code ignored;
-  if (entry.is_other(ignored)) return false;  // opening a pipe would wait for ever
-  return images.contains(extension) || (extension != ".txt" && io::has_image_signature(entry.path()));
-}
-
 class InputLister {
  public:
   explicit InputLister(const Options& options) : options_(options) {}
 
   void add_argument(const std::string& path) {
-    if (!io::is_folder(path)) return add({path}, fs::path(path).filename());
+    if (!io::is_folder(path)) {
+      const std::string error = is_camera_raw_name(path) ? path + ": " + io::camera_raw_refusal : "";
+      return add({.path = path, .error = error}, fs::path(path).filename());
+    }
     if (is_draw_folder(path)) throw UsageError("--draw needs a folder other than the one that holds the images");
     const std::size_t before = inputs_.size();
     visited_.clear();
@@ -44,17 +36,23 @@ class InputLister {
     add({.path = path, .error = fmt::format("{}: the folder holds no images{}", path, hint)}, {});
   }
 
-  std::vector<Input> finish() {
+  Listing finish() {
     if (options_.sidecar) name_sidecars();
     if (!options_.draw_folder.empty()) name_pictures();
     std::vector<Input> shard;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (i % options_.shard.count == options_.shard.index) shard.push_back(std::move(inputs_[i]));
     }
-    return shard;
+    return {std::move(shard), passed_over_.summary()};
   }
 
  private:
+  /// The names photo.png, photo-2.png and so on, which are numbered from 1. Each is looked at once.
+  struct PictureNames {
+    int looked_at = 0;
+    std::multimap<std::string, int> drawn;  ///< Those that hold a picture and are not given out, by its mark.
+  };
+
   void add(Input input, const fs::path& relative) {
     inputs_.push_back(std::move(input));
     relative_paths_.push_back(relative);
@@ -69,6 +67,10 @@ class InputLister {
   bool is_drawn(const fs::path& path) {
     return !options_.draw_folder.empty() && place_of(path).starts_with(place_of(options_.draw_folder + "/")) &&
            read_picture_mark(path);
+  }
+
+  bool is_own_output(const fs::path& path) {
+    return is_draw_folder(path) || (!options_.output.empty() && place_of(path) == place_of(options_.output));
   }
 
   /// One spelling for each place in a folder, whether or not a file is there.
@@ -88,7 +90,9 @@ class InputLister {
       std::error_code ignored;
       const bool is_subfolder = entry->is_directory(ignored);
       if (name.starts_with('.')) continue;
-      if (is_subfolder ? options_.recursive : looks_like_image(*entry) && !is_drawn(entry->path())) {
+      if (is_subfolder ? !options_.recursive : !looks_like_image(*entry)) {
+        if (!is_own_output(entry->path())) passed_over_.add(*entry);
+      } else if (is_subfolder || !is_drawn(entry->path())) {
         names.emplace_back(std::move(name), is_subfolder);
       }
     }
@@ -115,7 +119,12 @@ class InputLister {
         input.error = fmt::format("{}: its sidecar would replace it; rename it", input.path);
         continue;
       }
-      Input*& owner = owners.try_emplace(place_of(sidecar), &input).first->second;
+      const std::string target = io::follow_links(sidecar);
+      if (target != sidecar && io::is_file(target) && io::has_image_signature(target)) {
+        input.error = fmt::format("{}: its sidecar {} is a link to an image; remove the link", input.path, sidecar);
+        continue;
+      }
+      Input*& owner = owners.try_emplace(place_of(target), &input).first->second;
       // A file that will fail to load, such as the HEIC beside its JPEG, needs no sidecar.
       if (place_of(owner->path) == place_of(input.path)) {
         input.sidecar = sidecar;
@@ -136,35 +145,43 @@ class InputLister {
       std::error_code ignored;
       taken.insert({place_of(input.path), fs::canonical(input.path, ignored)});
     }
+    std::map<std::string, PictureNames> names;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       Input& input = inputs_[i];
       if (!input.error.empty()) continue;
       const std::string stem = (fs::path(options_.draw_folder) / relative_paths_[i]).replace_extension();
-      input.picture = stem + ".png";
-      const fs::path folder = fs::path(place_of(input.picture)).parent_path();
+      const std::string first_place = place_of(stem + ".png");
+      const fs::path folder = fs::path(first_place).parent_path();
       input.picture_mark = picture_mark(fs::path(place_of(input.path)).lexically_relative(folder));
-      for (int copy = 2; holds_other_file(input) || !taken.insert(place_of(input.picture)).second; ++copy) {
-        input.picture = fmt::format("{}-{}.png", stem, copy);
-      }
+      do {
+        input.picture = next_picture_name(stem, input.picture_mark, names[first_place]);
+      } while (!taken.insert(place_of(input.picture)).second);
     }
   }
 
-  static bool holds_other_file(const Input& input) {
-    std::error_code ignored;
-    return fs::exists(fs::symlink_status(input.picture, ignored)) &&
-           read_picture_mark(input.picture) != input.picture_mark;
+  /// The first name not yet given out that is free, or holds a picture with this mark.
+  static std::string next_picture_name(const std::string& stem, const std::string& mark, PictureNames& names) {
+    const auto name = [&](int number) { return number == 1 ? stem + ".png" : fmt::format("{}-{}.png", stem, number); };
+    while (!names.drawn.contains(mark)) {
+      std::string path = name(++names.looked_at);
+      std::error_code ignored;
+      if (!fs::exists(fs::symlink_status(path, ignored))) return path;
+      if (const auto found = read_picture_mark(path)) names.drawn.emplace(*found, names.looked_at);
+    }
+    return name(names.drawn.extract(names.drawn.lower_bound(mark)).mapped());
   }
 
   const Options& options_;
   std::vector<Input> inputs_;
   std::vector<std::string> relative_paths_;  ///< Each input's, from the argument that led to it.
+  PassedOver passed_over_;
   std::set<std::string> visited_;
   std::map<std::string, fs::path> real_folders_;
 };
 
 }  // namespace
 
-std::vector<Input> list_inputs(const Options& options) {
+Listing list_inputs(const Options& options) {
   InputLister lister(options);
   for (const std::string& path : options.inputs) lister.add_argument(path);
   return lister.finish();

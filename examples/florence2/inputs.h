@@ -16,8 +16,12 @@ struct Input {
   std::string error = {};  ///< Why it cannot be done, if that is known already.
 };
 
-/// This shard's images: the arguments in order, and each folder's images sorted by name.
+struct Listing {
+  std::vector<Input> inputs;  ///< This shard's: the arguments in order, and each folder's images sorted by name.
+  std::string passed_over;    ///< What else the folders hold, in words; or empty.
+};
+
 /// Names for the results are given out before sharding, so that no two shards write one file.
-std::vector<Input> list_inputs(const Options& options);
+Listing list_inputs(const Options& options);
 
 }  // namespace pumice::cli

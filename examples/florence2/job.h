@@ -4,6 +4,7 @@
 
 #include <pumice/florence2.h>
 
+#include "florence2/file_id.h"
 #include "florence2/inputs.h"
 #include "florence2/options.h"
 
@@ -29,7 +30,9 @@ struct Answer {
 struct Job : Input {
   std::vector<Answer> answers = {};  ///< One for each question that is still open.
   florence2::PreparedImage prepared = {};
-  Image original = {};  ///< Kept for drawing only when the file cannot be read twice.
+  Image original = {};      ///< Kept for drawing only when the file cannot be read twice.
+  FileId file = {};         ///< Empty when no JSON is written.
+  std::string notice = {};  ///< Why the model may not have seen the picture.
 
   bool failed() const { return !error.empty(); }
 };

@@ -1,9 +1,7 @@
 #include "florence2/journal.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
+#include <algorithm>
+#include <utility>
 
 #include "core/check.h"
 #include "florence2/format.h"
@@ -13,30 +11,25 @@
 namespace pumice::cli {
 namespace {
 
-/// Locks stand on single bytes: 0 while appending, and one further on for as long as a command runs.
-/// False only when another process holds it, so a file system without locks still works.
-bool lock_byte(const io::File& file, off_t byte, short type, int command) {
-  struct flock range {};
-  range.l_type = type;
-  range.l_whence = SEEK_SET;
-  range.l_start = byte;
-  range.l_len = 1;
-  return ::fcntl(file.descriptor(), command, &range) == 0 || (errno != EAGAIN && errno != EACCES);
-}
+/// Locks stand on single bytes: this one while appending, and one further on for as long as a command runs.
+constexpr std::uint64_t append_byte = 0;
+constexpr std::size_t journal_piece_bytes = std::size_t{1} << 16;
 
 std::string key_part(std::string_view text) { return fmt::format("{}:{}", text.size(), text); }
 
 std::string question_key(const Question& question, const std::vector<std::string>& candidates) {
-  std::string key = key_part(question.tag) + key_part(question.request.prompt.value_or("")) + key_part(question.input);
+  std::string key = key_part(question.tag) + key_part(question.request.prompt.value_or("")) + key_part(question.input) +
+                    key_part(question.background);
   for (const std::string& candidate : candidates) key += key_part(candidate);
   return key;
 }
 
-off_t command_byte(const Options& options) {
+std::uint64_t command_byte(const Options& options) {
   std::string command = fmt::format("{}/{}", options.shard.index, options.shard.count);
-  for (const std::string& input : options.inputs) command += key_part(input);
+  for (const std::string& input : options.inputs)
+    command += key_part((std::filesystem::current_path() / input).string());
   for (const Question& question : options.questions) command += question_key(question, options.candidates);
-  return 1 + static_cast<off_t>(std::hash<std::string>()(command) % (1U << 30));
+  return append_byte + 1 + std::hash<std::string>()(command) % (1U << 30);
 }
 
 bool is_stream(const std::string& path) {
@@ -45,31 +38,47 @@ bool is_stream(const std::string& path) {
   return std::filesystem::is_other(path, ignored);
 }
 
+[[noreturn]] void fail_as_changed(const io::File& file, const char* change) {
+  fail(ErrorKind::invalid_file, "{}: it was {} during the run; run the command again to add what it lacks", file.path(),
+       change);
+}
+
 }  // namespace
 
 class Journal::AppendLock {
  public:
-  explicit AppendLock(const io::File& file) : file_(file) { lock_byte(file_, 0, F_WRLCK, F_SETLKW); }
-  ~AppendLock() { lock_byte(file_, 0, F_UNLCK, F_SETLK); }
+  explicit AppendLock(io::File& file) : file_(file) { file_.lock_byte(append_byte); }
+  ~AppendLock() { file_.unlock_byte(append_byte); }
 
  private:
-  const io::File& file_;
+  io::File& file_;
 };
 
 Journal::Journal(const Options& options)
-    : options_(options),
-      is_stream_(is_stream(options.output)),
-      file_(options.output, is_stream_ ? O_WRONLY : O_RDWR | O_CREAT | O_APPEND) {
+    : options_(options), is_stream_(is_stream(options.output)), file_(io::File::for_appending(options.output)) {
   if (is_stream_) return;
-  if (!lock_byte(file_, command_byte(options), F_WRLCK, F_SETLK)) {
+  if (!file_.try_lock_byte(command_byte(options))) {
     fail(ErrorKind::invalid_file, "{}: another run of this command is writing to it", file_.path());
   }
   const AppendLock lock(file_);
   catch_up();
 }
 
-bool Journal::holds(const std::string& image, const Question& question) const {
-  return keys_.contains(key(image, &question));
+Journal::Lookup Journal::look_up(const std::string& image) const {
+  std::optional<FileIdentifier> identifier;
+  const auto describes_image = [&](const auto& line) {
+    if (!line.second) return true;
+    if (!identifier) identifier.emplace(image);
+    return identifier->matches(*line.second);
+  };
+  Lookup lookup;
+  for (const Question& question : options_.questions) {
+    const auto [first, last] = lines_.equal_range(key(image, &question));
+    if (std::any_of(first, last, describes_image)) continue;
+    lookup.open.push_back(&question);
+    if (first != last && io::is_file(image)) lookup.names_another_file = true;
+  }
+  return lookup;
 }
 
 void Journal::append(const Job& job) {
@@ -77,25 +86,28 @@ void Journal::append(const Job& job) {
   if (!is_stream_) catch_up();
   std::string lines;
   if (job.failed()) {
-    if (keys_.insert(key(job.path, nullptr)).second) lines = json_error_line(job);
+    if (add_line(key(job.path, nullptr), std::nullopt)) lines = json_error_line(job);
   } else {
     for (const Answer& answer : job.answers) {
-      if (keys_.insert(key(job.path, answer.question)).second) lines += json_line(job, answer);
+      if (add_line(key(job.path, answer.question), job.file)) lines += json_line(job, answer);
     }
   }
   file_.write(lines);
   known_bytes_ += lines.size();
+  // After the write, so that no line goes unnoticed into a file that has lost its name.
+  if (!is_stream_ && !file_.is_at_path()) fail_as_changed(file_, "replaced or removed");
 }
 
 void Journal::catch_up() {
-  constexpr std::size_t piece_bytes = std::size_t{1} << 16;
-  if (file_.size() == known_bytes_) return;
-  known_bytes_ = std::min(known_bytes_, file_.size());
-  if (::lseek(file_.descriptor(), static_cast<off_t>(known_bytes_), SEEK_SET) < 0) file_.fail_to("read");
+  const std::uint64_t size = file_.size();
+  if (size == known_bytes_) return;
+  if (size < known_bytes_) fail_as_changed(file_, "shortened");
+  const std::uint64_t written = written_bytes(size);
+  file_.seek(known_bytes_);
   std::string unread;
   for (bool more = true; more && unread.size() <= io::max_json_bytes;) {
-    const std::size_t wanted = unread.size() + piece_bytes;
-    file_.read_up_to(unread, wanted);
+    const std::size_t wanted = unread.size() + journal_piece_bytes;
+    file_.read_up_to(unread, std::min<std::uint64_t>(wanted, written - known_bytes_));
     more = unread.size() == wanted;
     std::size_t start = 0;
     for (std::size_t end = 0; (end = unread.find('\n', start)) != std::string::npos; start = end + 1) {
@@ -107,15 +119,29 @@ void Journal::catch_up() {
     known_bytes_ += start;
     unread.erase(0, start);
   }
-  if (!unread.empty()) mend_last_line(unread);
+  if (known_bytes_ < size) mend_end(unread, written);
 }
 
-void Journal::mend_last_line(const std::string& unfinished) {
+/// A power cut can leave a file with its new size, but zeros in place of its last lines.
+std::uint64_t Journal::written_bytes(std::uint64_t end) {
+  while (end > known_bytes_) {
+    const std::uint64_t start = end - std::min<std::uint64_t>(journal_piece_bytes, end - known_bytes_);
+    std::string piece;
+    file_.seek(start);
+    file_.read_up_to(piece, end - start);
+    if (const std::size_t last = piece.find_last_not_of('\0'); last != std::string::npos) return start + last + 1;
+    end = start;
+  }
+  return known_bytes_;
+}
+
+void Journal::mend_end(const std::string& unfinished, std::uint64_t written) {
   constexpr std::string_view opening = R"({"image")";
-  const bool is_last = known_bytes_ + unfinished.size() == file_.size();
-  if (is_last && remember(unfinished)) {
+  const bool is_last = known_bytes_ + unfinished.size() == written;
+  if (is_last && !unfinished.empty() && remember(unfinished)) {
+    file_.truncate(written);
     file_.write("\n");
-    known_bytes_ += unfinished.size() + 1;
+    known_bytes_ = written + 1;
   } else if (is_last && opening.starts_with(unfinished.substr(0, opening.size()))) {
     file_.truncate(known_bytes_);
   } else {
@@ -137,10 +163,22 @@ bool Journal::remember(std::string_view line) {
   };
   std::string key = image_key(text(record, "image"), text(record, "image_hex"));
   if (!record.contains("error")) {
-    for (const char* name : {"task", "prompt", "input"}) key += key_part(text(record, name));
+    for (const char* name : {"task", "prompt", "input", "background"}) key += key_part(text(record, name));
     for (const io::Json& candidate : io::member(record, "candidates")) key += key_part(text(candidate, "text"));
   }
-  keys_.insert(std::move(key));
+  std::optional<FileId> file;
+  if (io::member(record, "file_id").is_string()) file = {text(record, "file_id"), text(record, "file_time")};
+  lines_.emplace(std::move(key), std::move(file));
+  return true;
+}
+
+bool Journal::add_line(std::string key, std::optional<FileId> file) {
+  const auto is_same = [&](const auto& line) {
+    return !line.second || (file && !file->contents.empty() && line.second->contents == file->contents);
+  };
+  const auto [first, last] = lines_.equal_range(key);
+  if (std::any_of(first, last, is_same)) return false;
+  lines_.emplace(std::move(key), std::move(file));
   return true;
 }
 

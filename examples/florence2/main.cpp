@@ -12,29 +12,14 @@
 #include "florence2/journal.h"
 #include "florence2/pipeline.h"
 #include "florence2/progress.h"
+#include "florence2/resume.h"
 
 namespace pumice::cli {
 namespace {
 
 constexpr const char* program = "pumice-florence2";
 
-/// The work that an earlier run has not left on disk. No answers and no error means that none is left.
-Job remaining_work(const Input& input, const Options& options, const Journal* journal) {
-  Job job{input};
-  const bool sidecar_is_done = !options.overwrite && io::is_file(job.sidecar);
-  if (sidecar_is_done) job.sidecar.clear();
-  const bool needs_every_answer =
-      (options.sidecar ? !sidecar_is_done : journal == nullptr) || (!job.picture.empty() && !io::is_file(job.picture));
-  const auto is_open = [&](const Question& question) {
-    return journal != nullptr && !journal->holds(job.path, question);
-  };
-  // A picture shows all the answers, so one new answer needs the others again.
-  const bool redraws = !job.picture.empty() && std::any_of(options.questions.begin(), options.questions.end(), is_open);
-  for (const Question& question : options.questions) {
-    if (needs_every_answer || redraws || is_open(question)) job.answers.push_back({&question});
-  }
-  return job;
-}
+void notify(const std::string& text) { note(fmt::format("{}: {}", program, printable(text))); }
 
 /// Sends each finished job to the journal and the terminal.
 class Reporter {
@@ -46,9 +31,13 @@ class Reporter {
 
   void report(const Job& job) {
     if (journal_ != nullptr) journal_->append(job);
+    if (!job.notice.empty()) {
+      bar_.clear();
+      notify(job.path + ": " + job.notice);
+    }
     if (job.failed()) {
       bar_.clear();
-      note(fmt::format("{}: {}", program, printable(job.error)));
+      notify(job.error);
       ++failed_;
     } else if (!job.sidecar.empty()) {
       note_cut_answers(job);
@@ -70,8 +59,7 @@ class Reporter {
     for (const Answer& answer : job.answers) {
       if (!answer.result.truncated) continue;
       bar_.clear();
-      note(fmt::format("{}: {}: the {} was cut off at the token limit", program, printable(job.sidecar),
-                       answer.question->name));
+      notify(fmt::format("{}: the {} was cut off at the token limit", job.sidecar, answer.question->name));
     }
   }
 
@@ -112,13 +100,15 @@ std::size_t do_jobs(const Options& options, Journal* journal, std::vector<Job> j
 
 int run(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
-  const std::vector<Input> inputs = list_inputs(options);
+  const auto [inputs, passed_over] = list_inputs(options);
+  if (!passed_over.empty()) notify(passed_over);
   const auto journal = options.output.empty() ? nullptr : std::make_unique<Journal>(options);
   if (!options.draw_folder.empty()) io::make_parent_folders(options.draw_folder + "/");
-  std::vector<Job> jobs;
-  for (const Input& input : inputs) {
-    Job job = remaining_work(input, options, journal.get());
-    if (job.failed() || !job.answers.empty()) jobs.push_back(std::move(job));
+  auto [jobs, namesakes] = remaining_work(inputs, options, journal.get());
+  if (namesakes > 0) {
+    notify(fmt::format("{} describes other files under the names of {} image(s), which get lines of their own{}",
+                       options.output, namesakes,
+                       options.sidecar && !options.overwrite ? "; their sidecars are kept without --overwrite" : ""));
   }
   const std::size_t attempted = jobs.size();
   const std::size_t failed = do_jobs(options, journal.get(), std::move(jobs));

@@ -5,10 +5,13 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include <fmt/core.h>
 
+#include "common/terminal.h"
 #include "core/text.h"
+#include "io/utf8.h"
 #include "text/search.h"
 
 namespace pumice::cli {
@@ -80,6 +83,25 @@ std::int64_t parse_megapixels(const std::string& text) {
   return std::llround(megapixels * 1e6);
 }
 
+std::array<std::uint8_t, 3> parse_colour(const std::string& text) {
+  constexpr const char* form = "a name such as white, #RRGGBB, or R,G,B from 0 to 255";
+  static const std::map<std::string, std::string> css_names = {
+      {"white", "fff"}, {"black", "000"},    {"grey", "808080"}, {"gray", "808080"},
+      {"red", "f00"},   {"green", "008000"}, {"blue", "00f"}};
+  if (text.find(',') != std::string::npos) return parse_numbers<std::uint8_t, 3>(text, ',', form);
+  std::string hex = io::lower_case(text.substr(text.starts_with('#') ? 1 : 0));
+  if (css_names.contains(hex)) hex = css_names.at(hex);
+  // A bare 255 is more likely a level of grey than #225555.
+  if (hex.size() == 3 && hex != io::lower_case(text)) hex = {hex[0], hex[0], hex[1], hex[1], hex[2], hex[2]};
+  if (hex.size() != 6 || hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    throw UsageError(fmt::format("expected {}", form));
+  }
+  const auto byte = [&](std::size_t at) {
+    return static_cast<std::uint8_t>(std::stoi(hex.substr(at, 2), nullptr, 16));
+  };
+  return {byte(0), byte(2), byte(4)};
+}
+
 void add_model_flags(CommandLine& line, Options& options) {
   line.section("Model");
   line.option("--model", "DIR|ID[@REV]", options.model, "A checkpoint folder or a hub name; default " + options.model);
@@ -111,14 +133,16 @@ void add_task_flags(CommandLine& line, TaskFlags& flags, Options& options) {
 void add_file_flags(CommandLine& line, Options& options) {
   const auto take_shard = [&](const std::string& text) { options.shard = parse_shard(text); };
   const auto take_limit = [&](const std::string& text) { options.image_options.max_pixels = parse_megapixels(text); };
+  const auto take_colour = [&](const std::string& text) { options.image_options.background = parse_colour(text); };
   line.arguments("IMAGE|FOLDER...", options.inputs, "JPEG, PNG, WebP, BMP or TIFF files, or folders of them");
   line.section("Input");
   line.flag("--recursive", options.recursive, "Look in subfolders too");
   line.option("--shard", "I/N", take_shard, "Do only part I of N, counted from 0");
   line.option("--max-megapixels", "N", take_limit, "Refuse a larger image; default 200");
+  line.option("--background", "COLOUR", take_colour, "Flatten transparency onto this, such as white or '#808080'");
   line.section("Output");
   line.flag("--json", options.json, "Print JSON Lines instead of readable text");
-  line.option("--output", "FILE", options.output, "Append JSON Lines there, skipping what it already holds");
+  line.option("--output", "FILE", options.output, "Append JSON Lines there, skipping what it holds; - prints them");
   line.flag("--sidecar", options.sidecar, "Write photo.txt beside photo.jpg, skipping those that exist");
   line.flag("--overwrite", options.overwrite, "Redo the sidecars that exist");
   line.option("--draw", "DIR", options.draw_folder, "Write annotated PNGs there");
@@ -177,12 +201,23 @@ std::optional<Options> parse_options(int argc, char** argv) {
   add_task_flags(line, task_flags, options);
   add_file_flags(line, options);
   add_device_flags(line, options.device);
+  line.note_repeats({"--text", "--region", "--prompt", "--lora", "--output", "--draw"});
   if (!line.parse(argc, argv)) return std::nullopt;
   if (options.device.list_devices) {
     print_devices();
     return std::nullopt;
   }
   options.questions = questions_from(task_flags);
+  if (const auto& colour = options.image_options.background) {
+    const std::string hex = fmt::format("#{:02x}{:02x}{:02x}", (*colour)[0], (*colour)[1], (*colour)[2]);
+    for (Question& question : options.questions) question.background = hex;
+  }
+  if (options.output == "-") {
+    options.output.clear();
+    options.json = true;
+  } else if ((options.sidecar || !options.output.empty()) && standard_output_is_closed()) {
+    options.json = false;  // The results have another home, so the job can go on.
+  }
   options.model_options.precision = options.device.precision;
   if (options.inputs.empty()) throw UsageError("name at least one image or folder");
   if (options.overwrite && !options.sidecar) throw UsageError("--overwrite is for --sidecar");

@@ -13,9 +13,10 @@ namespace pumice::cli {
 /// One thing to ask of each image.
 struct Question {
   florence2::Request request;
-  std::string name;   ///< For people: "detect".
-  std::string tag;    ///< For JSON: "<OD>", or a free-form prompt.
-  std::string input;  ///< The task's text or region, if it takes one.
+  std::string name;             ///< For people: "detect".
+  std::string tag;              ///< For JSON: "<OD>", or a free-form prompt.
+  std::string input;            ///< The task's text or region, if it takes one.
+  std::string background = {};  ///< "#rrggbb", if --background is given.
 };
 
 struct Shard {

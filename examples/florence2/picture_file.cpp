@@ -1,10 +1,9 @@
 #include "florence2/picture_file.h"
 
-#include <zlib.h>
-
 #include <fmt/core.h>
 #include <pumice/error.h>
 
+#include "florence2/file_id.h"
 #include "io/file.h"
 #include "io/image/png_writer.h"
 
@@ -17,10 +16,6 @@ constexpr std::size_t chunk_length_bytes = 4, mark_bytes = 8;
 /// A chunk's type, and its keyword with the terminator.
 constexpr std::string_view mark_opening{"tEXtPumice source\0", 18};
 
-std::uint32_t checksum(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-}
-
 std::string big_endian(std::uint32_t value) {
   std::string bytes;
   for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(value >> shift);
@@ -29,7 +24,7 @@ std::string big_endian(std::uint32_t value) {
 
 }  // namespace
 
-std::string picture_mark(const std::string& source) { return fmt::format("{:08x}", checksum(source)); }
+std::string picture_mark(const std::string& source) { return fmt::format("{:08x}", extend_crc32(0, source)); }
 
 std::optional<std::string> read_picture_mark(const std::string& path) {
   constexpr std::size_t opening_at = png_header_bytes + chunk_length_bytes, mark_at = opening_at + mark_opening.size();
@@ -50,7 +45,7 @@ void save_picture(const std::string& path, const Image& image, const std::string
   const std::string_view png = file;
   io::make_parent_folders(path);
   io::write_file(path, {png.substr(0, png_header_bytes), big_endian(chunk.size() - chunk_type_bytes), chunk,
-                        big_endian(checksum(chunk)), png.substr(png_header_bytes)});
+                        big_endian(extend_crc32(0, chunk)), png.substr(png_header_bytes)});
 }
 
 }  // namespace pumice::cli

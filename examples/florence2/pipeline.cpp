@@ -76,7 +76,12 @@ class Pipeline {
   }
 
   void load(Job& job) const {
-    const Image image = load_image(job.path, options_.image_options);
+    // Before the pixels: if the file is replaced in between, the next run does it again.
+    FileIdentifier identifier(job.path);
+    ImageOptions image_options = options_.image_options;
+    image_options.notice = &job.notice;
+    const Image image = load_image(job.path, image_options);
+    if (options_.json || !options_.output.empty()) job.file = identifier.id();
     PUMICE_CHECK(!options_.sidecar || io::is_file(job.path), "only a regular file can have a sidecar");
     job.prepared = model_.prepare(image);
     if (!job.picture.empty() && !io::is_file(job.path)) job.original = image;

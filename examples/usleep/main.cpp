@@ -38,7 +38,8 @@ int score_recordings(int argc, char** argv) {
   command_line.arguments("RECORDING.npy", files, "EEG and EOG at 128 Hz, as [2, L] or [N, 2, L]");
   command_line.option("--weights", "FILE", weights_path, "a .safetensors file");
   command_line.flag("--seeded-weights", seeded, "use untrained weights instead");
-  command_line.option("--output", "FILE.npy", output_path, "write the probabilities, [N, L / 3840, 5]");
+  command_line.option("--output", "FILE.npy", output_path,
+                      "write the probabilities, [N, L / 3840, 5]; - is standard output");
   cli::DeviceFlags flags;
   cli::add_device_flags(command_line, flags);
   if (!command_line.parse(argc, argv)) return 0;
@@ -59,8 +60,8 @@ int score_recordings(int argc, char** argv) {
     Session session(compile(network, Parameters(device, source), {.precision = precision}));
     probabilities = session.run({{"signal", signal}}).at("probabilities");
   });
-  if (!output_path.empty()) save_npy(output_path, probabilities);
-  print_stages(probabilities);
+  if (!output_path.empty()) save_npy(output_path == "-" ? cli::standard_output_path : output_path, probabilities);
+  if (output_path != "-") print_stages(probabilities);
   cli::finish_profile(flags, device);
   return 0;
 }

@@ -52,4 +52,10 @@ inline std::string valid_utf8(std::string_view text) {
   return result;
 }
 
+/// Changes A to Z alone, whatever the locale.
+inline std::string lower_case(std::string text) {
+  for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return text;
+}
+
 }  // namespace pumice::io

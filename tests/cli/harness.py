@@ -1,8 +1,10 @@
 """Runs pumice-florence2, which PUMICE_FLORENCE2 names, on the miniature in a scratch folder."""
 
 import json
+import math
 import os
 import shutil
+import struct
 import subprocess
 import tempfile
 import unittest
@@ -13,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.path.abspath(os.environ.get("PUMICE_FLORENCE2", ROOT / "build/bin/pumice-florence2"))
 MINIATURE = ROOT / "assets/miniature"
 FIXTURES = ROOT / "tests/data/florence2"
+MISLEADING = ROOT / "tests/data/io/misleading"
+ONNX_MODEL = ROOT / "tests/data/onnx/volume_opset17/model.onnx"
 GOLDEN = json.loads((FIXTURES / "golden.json").read_text(encoding="utf-8"))
 COMMAND = [BINARY, "--model", str(MINIATURE), "--device", "cpu", "--threads", "2", "--beams", "1"]
 SCENES = ["native", "crowded", "empty", "tall"]
@@ -28,6 +32,23 @@ def golden(scene: str, task: str = "<CAPTION>", **settings: Any) -> Record:
 
 def records(text: str) -> list[Record]:
     return [json.loads(line) for line in text.splitlines()]
+
+
+def program(name: str) -> str:
+    """The programs share a folder."""
+    return str(Path(BINARY).with_name(f"pumice-{name}"))
+
+
+def npy(*shape: int) -> bytes:
+    """An f32 array that counts up."""
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}\n".encode()
+    count = math.prod(shape)
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + struct.pack(f"<{count}f", *range(count))
+
+
+def bitmap(width: int, height: int, pixels: bytes) -> bytes:
+    """A 24-bit BMP file, whose width is a multiple of 4."""
+    return b"BM" + struct.pack("<IIII4H", 26 + len(pixels), 0, 26, 12, width, height, 1, 24) + pixels
 
 
 class CliTest(unittest.TestCase):
@@ -57,12 +78,12 @@ class CliTest(unittest.TestCase):
         scenes = [SCENES[i % len(SCENES)] for i in range(count)]
         return [(self.add(f"photos/{i:03}.png", scene), golden(scene)["text"]) for i, scene in enumerate(scenes)]
 
-    def start(self, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen([*COMMAND, *arguments], cwd=self.folder, env=self.environment, **streams)
+    def start(self, *arguments: str, within: str = "", **streams: Any) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen([*COMMAND, *arguments], cwd=self.folder / within, env=self.environment, **streams)
 
-    def florence2(self, *arguments: str, status: int = 0) -> tuple[str, str]:
+    def florence2(self, *arguments: str, status: int = 0, within: str = "") -> tuple[str, str]:
         """Returns standard output and error, which must be UTF-8."""
-        process = self.start(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = self.start(*arguments, within=within, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         out, err = (stream.decode("utf-8") for stream in process.communicate())
         self.assertEqual(process.returncode, status, err)
         return out, err

@@ -3,7 +3,7 @@ import struct
 import zlib
 from pathlib import Path
 
-from harness import FIXTURES, CliTest, golden
+from harness import FIXTURES, MISLEADING, CliTest, golden, records
 
 
 def predicted(kind: int, left: int, above: int, corner: int) -> int:
@@ -82,6 +82,29 @@ class Drawing(CliTest):
         picture = (self.folder / "out/cat-3.png").read_bytes()
         chunk = b"tEXtPumice source\0%08x" % zlib.crc32(b"../b/cat.jpg")
         self.assertIn(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)), picture)
+
+    def test_many_images_of_one_name_keep_their_pictures(self) -> None:
+        def marks() -> list[bytes]:
+            files = ["cover.png", "cover-2.png", "cover-4.png", "cover-5.png", "cover-6.png"]
+            return [(self.folder / "out" / name).read_bytes()[55:63] for name in files]
+
+        self.write("out/cover-3.png", b"mine")
+        names = [self.add(f"{i}/cover.png", "empty") for i in range(5)]
+        for order in [names[:3], names[2::-1] + names[3:], names[::-1]]:
+            self.florence2("--max-tokens", "2", "--draw", "out", *order)
+        self.assertEqual(marks(), [b"%08x" % zlib.crc32(f"../{name}".encode()) for name in names])
+        self.assertEqual((len(os.listdir(self.folder / "out")), self.read("out/cover-3.png")), (6, "mine"))
+
+    def test_transparency_is_flattened_onto_the_background(self) -> None:
+        self.write("ink.png", (MISLEADING / "ink.png").read_bytes())
+        flags = ["--task", "detect", "--max-tokens", "2", "--draw", "drawn", "--output", "out.jsonl", "ink.png"]
+        self.assertIn("--background", self.florence2(*flags)[1])
+        for colour, page in {"White": "ffffff", "#F80": "ff8800", "10a0b0": "10a0b0", "1,2,250": "0102fa"}.items():
+            self.assertNotIn("ink.png", self.florence2(*flags, "--background", colour)[1])
+            pixels = read_png(self.folder / "drawn/ink.png")
+            self.assertEqual((pixels[0][0].hex(), pixels[9][9].hex()), (page, "000000"))
+            self.assertEqual(records(self.read("out.jsonl"))[-1]["background"], "#" + page)
+        self.assertIn("1 done before", self.florence2(*flags, "--background", "#fff")[1])
 
     def test_images_in_the_folder_that_is_drawn_into_are_still_done(self) -> None:
         names = [self.add(name, "empty") for name in ["in/sub/x.png", "in/x.png"]]

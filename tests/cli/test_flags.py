@@ -30,6 +30,9 @@ class Flags(CliTest):
             "--device 'gpu'": "--device gpu",
             "auto, f32, f16, int8": "--precision f8",
             "--overwrite is for": "--overwrite",
+            "--background 'mauve'": "--background mauve",
+            "--background '255'": "--background 255",
+            "R,G,B from 0 to 255": "--background 1,2,256",
         }.items():
             with self.subTest(flags):
                 self.assert_fails(2, message, *flags.split(), "a.png")
@@ -37,6 +40,17 @@ class Flags(CliTest):
     def test_the_last_of_a_repeated_flag_wins(self) -> None:
         (line,) = self.json("--max-tokens", "9", "--max-tokens=2", self.add("a.png"))
         self.assertEqual((line["tokens"], line["truncated"]), ([2, 0, 2], True))
+
+    def test_a_dropped_text_or_region_is_said(self) -> None:
+        image = self.add("a.png")
+        for task, flag, first, last in [
+            ("find", "--text", "cat", "dog"),
+            ("region-ocr", "--region", "1,2,3,4", "5,6,7,8"),
+        ]:
+            out, err = self.florence2("--json", "--task", task, flag, first, f"{flag}={last}", image)
+            self.assertEqual(json.loads(out)["input"], last)
+            self.assertIn(f"{flag} was given 2 times, and only the last is used: '{last}'", err)
+        self.assertNotIn("given", self.florence2("--task", "find", "--text", "dog", "--text", "dog", image)[1])
 
     def test_arguments_may_look_like_flags_or_lists(self) -> None:
         names = [self.add("[a,b]"), self.add("--json"), self.add("++")]

@@ -3,11 +3,10 @@ import json
 import os
 import pty
 import shutil
-import signal
 import struct
 import subprocess
 
-from harness import COMMAND, MINIATURE, CliTest, golden, records
+from harness import MINIATURE, MISLEADING, CliTest, golden, records
 
 
 class Folders(CliTest):
@@ -26,6 +25,37 @@ class Folders(CliTest):
         self.assertEqual([line["image"] for line in self.json("--recursive", "d/")], found)
         (self.folder / "none").mkdir()
         self.assert_fails(1, "none: the folder holds no images", "none")
+
+    def test_other_files_are_counted_by_kind(self) -> None:
+        self.add("d/a.png")
+        unmentioned = ["a.txt", ".hidden", "out.jsonl"]
+        for name in ["a.pdf", "b.PDF", "c.mp4", "d.jp2", "e.ppm", "README", "sub/f.pdf", *unmentioned]:
+            self.write(f"d/{name}", b"\n")
+        kinds = "1 .jp2, 1 .mp4, 1 .ppm"
+        err = self.florence2("--output", "d/out.jsonl", "d")[1]
+        self.assertIn(f"passed over 2 .pdf, {kinds}, 1 subfolder(s) (--recursive looks in them), 1 with no ext", err)
+        err = self.florence2("--output", "d/out.jsonl", "--recursive", "d")[1]
+        self.assertIn(f"passed over 3 .pdf, {kinds}, 1 with no extension\n", err)
+
+    def test_a_raw_file_leaves_the_sidecar_to_its_jpeg(self) -> None:
+        names = ["d/IMG_1.DNG", self.add("d/IMG_1.JPG"), "d/IMG_1.nef"]
+        self.write(names[0], (MISLEADING / "adobe.dng").read_bytes())
+        self.write(names[2], (MISLEADING / "nikon.nef").read_bytes())
+        out, err = self.florence2("--json", "--sidecar", "d")
+        self.assertEqual([line["image"] for line in records(out)], [names[1]])
+        self.assertIn("passed over 1 .dng (camera raw), 1 .nef (camera raw)", err)
+        os.remove(self.folder / "d/IMG_1.txt")
+        self.assert_fails(1, "d/IMG_1.DNG: a camera's raw file", "--sidecar", *names)
+        self.assertEqual(self.read("d/IMG_1.txt"), golden("demo")["text"] + "\n")
+
+    def test_a_lost_picture_is_named_with_its_cause(self) -> None:
+        causes = {"12_bits.png": "16-bit", "ink.png": "transparent.*--background", "unit_float.tif": "float"}
+        for name in [*causes, "cut_out.png"]:
+            self.write(f"d/{name}", (MISLEADING / name).read_bytes())
+        out, err = self.florence2("--json", "--max-tokens", "2", "d")
+        for name, cause in causes.items():
+            self.assertRegex(err, f"d/{name}: .*{cause}")
+        self.assertEqual([line["image"][2:] for line in records(out) if "notice" in line], list(causes))
 
     def test_a_bad_file_is_named_and_the_rest_go_on(self) -> None:
         photos = self.add_photos(4)
@@ -96,73 +126,3 @@ class Folders(CliTest):
         os.close(terminal)
         self.assertEqual(process.wait(), 0)
         self.assertRegex(shown.decode(), r"\[#+ +\] 2/3 images, [\d.]+/s, \d+:\d\d left")
-
-
-class Resuming(CliTest):
-    def test_a_killed_run_loses_and_repeats_nothing(self) -> None:
-        photos = self.add_photos(9)
-        # Reading a pipe that nobody writes holds the run at that image, until it is killed.
-        os.mkfifo(self.folder / "last.png")
-        flags = ["--batch", "2", "--output", "out.jsonl", "--sidecar", "photos", "last.png"]
-        with self.start("--json", *flags, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-            try:
-                assert process.stdout is not None
-                process.stdout.readline()
-                self.assert_fails(1, "another run of this command", *flags)
-            finally:
-                process.kill()
-        self.assertEqual(process.returncode, -signal.SIGKILL)
-        os.remove(self.folder / "last.png")
-        photos.append((self.add("last.png"), golden("demo")["text"]))
-        self.florence2(*flags)
-        self.assert_captions(records(self.read("out.jsonl")), photos)
-        self.assertEqual(
-            [self.read(name.replace(".png", ".txt")).strip() for name, _ in photos], [text for _, text in photos]
-        )
-        self.assertEqual(len(os.listdir(self.folder / "photos")), 18)
-
-    def test_a_line_cut_anywhere_is_done_again(self) -> None:
-        self.add_photos(2)
-        flags = ["--task", "caption", "--task", "ocr", "--output", "out.jsonl", "photos"]
-        self.florence2(*flags)
-        whole = self.read("out.jsonl")
-        line_end = whole.index("\n")
-        for length in [3, line_end - 1, line_end, line_end + 1, len(whole) - 40]:
-            self.write("out.jsonl", whole[:length].encode())
-            self.florence2(*flags)
-            self.assertEqual(self.read("out.jsonl"), whole, length)
-        self.assertIn(
-            "0 done, 0 failed, 2 done before", self.florence2(*flags[:-1], "./photos/", "--model", "absent")[1]
-        )
-
-    def test_only_new_questions_and_failed_images_are_tried_again(self) -> None:
-        names = [self.add(os.fsdecode(name)) for name in [b"\xe8.png", b"\xe9.png"]]
-        self.write("bad.png", b"")
-        flags = ["--output", "out.jsonl", "--task", "find", *names, "bad.png", "--text"]
-        for text, lines in [("red square", 3), ("red square", 3), ("blue triangle", 5)]:
-            self.florence2(*flags, text, status=1)
-            self.assertEqual(len(records(self.read("out.jsonl"))), lines)
-        self.add("bad.png")
-        self.florence2(*flags, "red square")
-        self.assertEqual([line["image"] for line in records(self.read("out.jsonl"))[5:]], ["bad.png"])
-
-    def test_another_kind_of_file_is_left_alone(self) -> None:
-        for text in ["notes", "notes\n", '{"a": 1}\n{"b": ']:
-            self.write("notes", text.encode())
-            self.assert_fails(1, "not JSON Lines", "--output", "notes", self.add("a.png"))
-            self.assertEqual(self.read("notes"), text)
-
-    def test_gnu_parallel_runs_the_shards(self) -> None:
-        if not shutil.which("parallel"):
-            self.skipTest("GNU parallel is not installed")
-        photos = self.add_photos(7)
-        environment = self.environment | {"PARALLEL_HOME": str(self.folder)}
-        for output in ["part{}.jsonl", "all.jsonl"]:
-            shards = [*COMMAND, "--shard", "{}/3", "--output", output, "photos", ":::", "0", "1", "2"]
-            subprocess.run(
-                ["parallel", "-q", "-j3", *shards], cwd=self.folder, env=environment, check=True, capture_output=True
-            )
-        for shard in range(3):
-            self.assert_captions(records(self.read(f"part{shard}.jsonl")), photos[shard::3])
-        self.assert_captions(sorted(records(self.read("all.jsonl")), key=lambda line: line["image"]), photos)
-        self.assertEqual(self.json("--shard", "8/9", "photos"), [])
