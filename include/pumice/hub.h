@@ -39,7 +39,7 @@ struct Files {
   bool weights = false;
 };
 
-/// Brings `files` of `repository` ("owner/name" or "owner/name@revision") into the cache, all from one commit, and
+/// Brings `files` of `repository` ("owner/name[/subfolder][@revision]") into the cache, all from one commit, and
 /// returns the folder that holds them. Partial downloads resume, and each file's checksum is verified.
 PUMICE_API std::string download(const std::string& repository, const Files& files, const Options& options = {});
 

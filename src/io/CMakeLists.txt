@@ -51,6 +51,6 @@ set_source_files_properties(image/resize.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ff
 if(PUMICE_HUB)
   find_package(CURL 7.62 REQUIRED)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-  target_sources(pumice_florence2 PRIVATE hub/blob.cpp hub/http.cpp hub/remote.cpp)
+  target_sources(pumice_florence2 PRIVATE hub/blob.cpp hub/http.cpp hub/partial_blob.cpp hub/remote.cpp hub/retry.cpp)
   target_link_libraries(pumice_florence2 PRIVATE CURL::libcurl OpenSSL::Crypto)
 endif()

@@ -3,15 +3,13 @@
 #include <fcntl.h>
 #include <openssl/evp.h>
 
-#include <algorithm>
 #include <array>
-#include <chrono>
-#include <cstdio>
-#include <thread>
 #include <utility>
 
 #include "core/check.h"
 #include "io/file.h"
+#include "io/hub/partial_blob.h"
+#include "io/hub/retry.h"
 
 namespace pumice::hub {
 namespace {
@@ -46,16 +44,14 @@ class BlobTransfer {
     if (!file.bytes || done_ > *file.bytes) restart();
   }
 
-  void finish_as(const std::string& blob) {
+  void finish() {
     const bool resumed = done_ > 0;
     bool intact = fill_and_check();
     if (!intact && resumed) intact = fill_and_check();  // the old part may have been the damaged one
     if (!intact) {
-      std::remove(partial_.path().c_str());
       fail(ErrorKind::invalid_file, "{}: the download does not match its checksum, {}", file_.name, file_.checksum);
     }
     partial_.sync();
-    if (std::rename(partial_.path().c_str(), blob.c_str()) != 0) partial_.fail_to("rename");
   }
 
  private:
@@ -74,16 +70,20 @@ class BlobTransfer {
   /// Goes on for as long as attempts get further.
   void fill() {
     std::uint64_t furthest = done_;
-    for (int fruitless = 0; done_ != file_.bytes;) {
+    Retries retries(options_, longest_wait);
+    while (done_ != file_.bytes) {
       Response response;
       try {
         response = request_rest();
         if (is_passing_fault(response.status)) reject_response(response, file_.name);
       } catch (const Error& error) {
-        fruitless = done_ > furthest ? 0 : fruitless + 1;
-        furthest = std::max(furthest, done_);
-        if (error.kind() != ErrorKind::network || fruitless == max_fruitless_attempts) throw;
-        std::this_thread::sleep_for(retry_delay * fruitless);
+        if (error.kind() != ErrorKind::network) throw;
+        if (done_ > furthest) {
+          furthest = done_;
+          retries.reset();
+        } else if (!retries.wait_after(response, file_.progress(done_))) {
+          throw;
+        }
         continue;
       }
       if (response.status / 100 != 2) reject_response(response, file_.name);
@@ -102,7 +102,7 @@ class BlobTransfer {
       }
       partial_.write(piece);
       done_ += piece.size();
-      report_progress(file_, done_, options_);
+      report_progress(file_.progress(done_), options_);
     });
     if (answer.status / 100 == 2 && done_ < file_.bytes) {
       fail(ErrorKind::network, "cannot reach the hub: {} broke off after {} bytes", file_.name, done_);
@@ -123,22 +123,14 @@ void download_blob(HttpClient& client, const RemoteFile& file, const Cache& cach
   const std::string blob = cache.blob(file.checksum);
   if (io::is_file(blob)) return;
   io::make_parent_folders(blob);
-  BlobTransfer(client, file, blob + ".incomplete", options).finish_as(blob);
-}
-
-void report_progress(const RemoteFile& file, std::uint64_t done_bytes, const Options& options) {
-  if (options.on_progress && !options.on_progress({file.name, done_bytes, file.bytes.value_or(0)})) {
-    fail(ErrorKind::cancelled, "the download of {} was cancelled", file.name);
+  const PartialBlob partial(blob);
+  try {
+    BlobTransfer(client, file, partial.path(), options).finish();
+    partial.publish();
+  } catch (const Error& error) {
+    // Another download may have finished first, and removed our file.
+    if (error.kind() == ErrorKind::cancelled || !io::is_file(blob)) throw;
   }
-}
-
-void reject_response(const Response& response, const std::string& subject) {
-  const std::string message = response.header("x-error-message");
-  const std::string detail = fmt::format("HTTP {}{}{:.200}", response.status, message.empty() ? "" : ": ", message);
-  if (is_passing_fault(response.status)) fail(ErrorKind::network, "cannot reach the hub for {} ({})", subject, detail);
-  const bool needs_rights = response.status == 401 || response.status == 403;
-  fail(ErrorKind::network, "the hub refused {} ({}){}", subject, detail,
-       needs_rights ? ": check the name, and set HF_TOKEN if it is private or gated" : "");
 }
 
 }  // namespace pumice::hub

@@ -42,8 +42,11 @@ void Cache::link(const std::string& commit, const std::string& file, const std::
   std::string target;
   for (auto depth = std::count(file.begin(), file.end(), '/') + 2; depth > 0; --depth) target += "../";
   std::error_code error;
+  target += "blobs/" + checksum;
+  std::filesystem::create_symlink(target, path, error);
+  if (has(commit, file)) return;         // Perhaps by another download, which is about to read it.
   std::filesystem::remove(path, error);  // a link whose blob was deleted
-  std::filesystem::create_symlink(target + "blobs/" + checksum, path, error);
+  std::filesystem::create_symlink(target, path, error);
   // Some file systems have no links.
   if (!has(commit, file)) io::write_file(path, {io::MappedFile(blob(checksum)).bytes()});
 }

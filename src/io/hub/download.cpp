@@ -5,6 +5,7 @@
 
 #include "core/check.h"
 #include "core/text.h"
+#include "io/hub/refusal.h"
 #include "io/hub/snapshot.h"
 #include "io/safetensors_file.h"
 
@@ -23,15 +24,19 @@ class CachedSnapshot final : public Snapshot {
   std::string folder() const override { return cache_.snapshot(commit_); }
 
   [[noreturn]] void reject_missing(const std::string& file) const override {
-    fail(obstacle_.kind(), "{}; the cache has no {} of {}@{}", obstacle_.what(), file, repository_.name,
-         repository_.revision);
+    const std::string message =
+        fmt::format("{}; the cache has no {} of {}@{}", obstacle_.what(), file, repository_.name, repository_.revision);
+    if (dynamic_cast<const Refusal*>(&obstacle_) != nullptr) throw Refusal(obstacle_.kind(), message);
+    throw Error(obstacle_.kind(), message);
   }
 
   std::string gather_all(const Files& files, const Options& options) {
     if (commit_.empty()) reject_missing("copy");
-    std::string found = gather(*this, files);
+    std::string found = gather(*this, repository_, files);
     std::vector<std::string> unknown = files.optional;
-    std::erase_if(unknown, [&](const std::string& file) { return exists(file) || cache_.known_absent(commit_, file); });
+    std::erase_if(unknown, [&](const std::string& file) {
+      return exists(repository_.path_of(file)) || cache_.known_absent(commit_, repository_.path_of(file));
+    });
     if (!unknown.empty() && options.on_notice) {
       options.on_notice(fmt::format("the cached copy of {} may be incomplete: it has no {}", repository_.name,
                                     join(unknown, std::identity())));
@@ -50,18 +55,30 @@ void require_file(Snapshot& snapshot, const std::string& file) {
   if (!snapshot.fetch(file)) snapshot.reject_missing(file);
 }
 
-void gather_weights(Snapshot& snapshot) {
-  const std::string index = "model.safetensors.index.json";
-  if (snapshot.fetch("model.safetensors")) return;
+void gather_weights(Snapshot& snapshot, const Repository& repository) {
+  const std::string whole = repository.path_of("model.safetensors"), index = whole + ".index.json";
+  if (snapshot.fetch(whole)) return;
   if (!snapshot.fetch(index)) {
-    if (snapshot.exists("pytorch_model.bin") || snapshot.exists("pytorch_model.bin.index.json")) {
-      io::reject_pickle("pytorch_model.bin (get it with 'hf download NAME --local-dir FOLDER')");
+    const std::string pickle = repository.path_of("pytorch_model.bin");
+    if (!snapshot.exists(pickle) && !snapshot.exists(pickle + ".index.json")) snapshot.reject_missing(whole);
+    try {
+      io::reject_pickle(pickle + " (get it with 'hf download NAME --local-dir FOLDER')");
+    } catch (const Error& error) {
+      throw Refusal(error.kind(), error.what());
     }
-    snapshot.reject_missing("model.safetensors");
   }
   std::set<std::string> shards;
   for (const auto& entry : io::read_shard_index(snapshot.folder() + "/" + index)) shards.insert(entry.second);
-  for (const std::string& shard : shards) require_file(snapshot, shard);
+  for (const std::string& shard : shards) require_file(snapshot, repository.path_of(shard));
+}
+
+[[maybe_unused]] bool has_cached_copy(const Cache& cache, const Repository& repository, const Files& files) {
+  try {
+    CachedSnapshot(cache, repository, {ErrorKind::network, ""}).gather_all(files, {});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 void check_file_names(const Files& files) {
@@ -75,11 +92,11 @@ void check_file_names(const Files& files) {
 
 }  // namespace
 
-std::string gather(Snapshot& snapshot, const Files& files) {
-  for (const std::string& file : files.required) require_file(snapshot, file);
-  for (const std::string& file : files.optional) snapshot.fetch(file);
-  if (files.weights) gather_weights(snapshot);
-  return snapshot.folder();
+std::string gather(Snapshot& snapshot, const Repository& repository, const Files& files) {
+  for (const std::string& file : files.required) require_file(snapshot, repository.path_of(file));
+  for (const std::string& file : files.optional) snapshot.fetch(repository.path_of(file));
+  if (files.weights) gather_weights(snapshot, repository);
+  return repository.subfolder.empty() ? snapshot.folder() : snapshot.folder() + "/" + repository.subfolder;
 }
 
 std::string download(const std::string& repository, const Files& files, const Options& options) {
@@ -94,7 +111,7 @@ std::string download(const std::string& repository, const Files& files, const Op
   if (settings.offline)
     return from_cache({ErrorKind::network, "cannot reach the hub in offline mode (HF_HUB_OFFLINE)"});
   try {
-    return download_from_hub(parsed, files, cache, settings);
+    return download_from_hub(parsed, files, cache, settings, has_cached_copy(cache, parsed, files));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::network) throw;
     std::string folder = from_cache(error);

@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <cstdlib>
+#include <ctime>
 #include <exception>
 #include <utility>
 
@@ -112,6 +113,19 @@ void set_common_options(CURL* curl, long timeout) {
 std::string Response::header(const std::string& name) const {
   const auto found = headers.find(name);
   return found == headers.end() ? "" : found->second;
+}
+
+std::chrono::seconds Response::asked_wait() const {
+  const std::string after = header("retry-after"), limit = header("ratelimit");
+  std::int64_t seconds = 0;
+  if (const std::time_t date = curl_getdate(after.c_str(), nullptr); date > 0 && after.find(' ') != std::string::npos) {
+    seconds = date - std::time(nullptr);
+  } else if (!after.empty()) {
+    seconds = std::strtoll(after.c_str(), nullptr, 10);
+  } else if (const std::size_t at = limit.find(";r=0;t="); status == 429 && at != std::string::npos) {
+    seconds = std::strtoll(&limit[at + 7], nullptr, 10);  // "resolvers";r=0;t=55 has no request left for 55 s
+  }
+  return std::chrono::seconds(std::max<std::int64_t>(seconds, 0));
 }
 
 HttpClient::HttpClient(std::string endpoint, std::string token)

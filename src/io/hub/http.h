@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -15,6 +16,8 @@ struct Response {
 
   /// Empty when absent.
   std::string header(const std::string& name) const;
+  /// How long the server asks to be left alone, in Retry-After or the hub's RateLimit; else 0.
+  std::chrono::seconds asked_wait() const;
 };
 
 /// Requests to one hub, over a connection that is kept open. A failure to get an answer is a `network` error.

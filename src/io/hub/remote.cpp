@@ -2,11 +2,12 @@
 
 #include <charconv>
 #include <chrono>
-#include <thread>
 
 #include "core/check.h"
 #include "io/file.h"
 #include "io/hub/blob.h"
+#include "io/hub/refusal.h"
+#include "io/hub/retry.h"
 #include "io/hub/snapshot.h"
 
 namespace pumice::hub {
@@ -31,8 +32,13 @@ std::optional<std::uint64_t> size_in(const Response& response) {
 /// A revision on the hub. The first answer fixes its commit; from then on, what the cache knows costs no request.
 class RemoteSnapshot final : public Snapshot {
  public:
-  RemoteSnapshot(const Repository& repository, const Cache& cache, const Options& options)
-      : repository_(repository), cache_(cache), options_(options), client_(options.endpoint, options.token) {
+  RemoteSnapshot(const Repository& repository, const Cache& cache, const Options& options,
+                 std::chrono::seconds patience)
+      : repository_(repository),
+        cache_(cache),
+        options_(options),
+        patience_(patience),
+        client_(options.endpoint, options.token) {
     if (is_commit(repository.revision)) commit_ = repository.revision;
   }
 
@@ -48,7 +54,8 @@ class RemoteSnapshot final : public Snapshot {
   [[noreturn]] void reject_missing(const std::string& name) const override {
     // With no commit in any answer, it may be the repository that is missing.
     if (commit_.empty()) reject_response({.status = 404}, subject(name));
-    fail(ErrorKind::invalid_file, "{}@{} has no {}", repository_.name, repository_.revision, name);
+    throw Refusal(ErrorKind::invalid_file,
+                  fmt::format("{}@{} has no {}", repository_.name, repository_.revision, name));
   }
 
   std::string folder() const override { return cache_.snapshot(commit_); }
@@ -65,10 +72,9 @@ class RemoteSnapshot final : public Snapshot {
 
   /// A busy server is asked again. One that cannot be reached is not, so that the cache takes over at once.
   Response head(const std::string& name) {
-    for (int attempt = 1;; ++attempt) {
+    for (Retries retries(options_, patience_);;) {
       Response response = client_.head(url_path(name));
-      if (!is_passing_fault(response.status) || attempt == max_fruitless_attempts) return response;
-      std::this_thread::sleep_for(retry_delay * attempt);
+      if (!is_passing_fault(response.status) || !retries.wait_after(response, {name})) return response;
     }
   }
 
@@ -97,8 +103,7 @@ class RemoteSnapshot final : public Snapshot {
     io::File lock(lock_path, O_RDWR | O_CREAT);
     for (bool told = false; !lock.try_lock(); told = true) {
       if (!told && options_.on_notice) options_.on_notice("waiting for another download of " + file.name);
-      report_progress(file, 0, options_);
-      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      wait_reporting(std::chrono::milliseconds(100), file.progress(0), options_);
     }
     download_blob(client_, file, cache_, options_);
     cache_.link(commit_, file.name, file.checksum);
@@ -107,6 +112,7 @@ class RemoteSnapshot final : public Snapshot {
   const Repository& repository_;
   const Cache& cache_;
   const Options& options_;
+  std::chrono::seconds patience_;
   HttpClient client_;
   std::string commit_;
 };
@@ -114,9 +120,9 @@ class RemoteSnapshot final : public Snapshot {
 }  // namespace
 
 std::string download_from_hub(const Repository& repository, const Files& files, const Cache& cache,
-                              const Options& options) {
-  RemoteSnapshot snapshot(repository, cache, options);
-  std::string folder = gather(snapshot, files);
+                              const Options& options, bool has_copy) {
+  RemoteSnapshot snapshot(repository, cache, options, has_copy ? std::chrono::seconds(0) : longest_wait);
+  std::string folder = gather(snapshot, repository, files);
   if (snapshot.commit().empty()) snapshot.reject_missing("every file");
   // Last, so that a failed update leaves the revision at the older, complete commit.
   cache.remember_commit(repository.revision, snapshot.commit());

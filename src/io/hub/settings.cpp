@@ -47,8 +47,7 @@ bool is_repository_name(const std::string& name) {
   const auto allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/';
   };
-  return std::all_of(name.begin(), name.end(), allowed) && std::count(name.begin(), name.end(), '/') <= 1 &&
-         io::is_contained_path(name);
+  return std::all_of(name.begin(), name.end(), allowed);
 }
 
 }  // namespace
@@ -79,8 +78,13 @@ std::string environment(std::initializer_list<const char*> names) {
 
 Repository::Repository(const std::string& text) : name(text.substr(0, text.find('@'))) {
   if (name.size() < text.size()) revision = text.substr(name.size() + 1);
-  PUMICE_CHECK(is_repository_name(name) && io::is_contained_path(revision),
-               "'{}' is not a hub name such as owner/name or owner/name@revision", text);
+  const bool is_contained = io::is_contained_path(name) && io::is_contained_path(revision);
+  if (const std::size_t slash = name.find('/', name.find('/') + 1); slash != std::string::npos) {
+    subfolder = name.substr(slash + 1);
+    name.resize(slash);
+  }
+  PUMICE_CHECK(is_contained && is_repository_name(name),
+               "'{}' is not a hub name such as owner/name, owner/name/subfolder or owner/name@revision", text);
 }
 
 bool is_hex_digest(const std::string& text, std::size_t digits) {

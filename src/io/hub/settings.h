@@ -12,11 +12,15 @@ Options with_environment(Options options);
 /// The first of these variables that is set and not empty; else "".
 std::string environment(std::initializer_list<const char*> names);
 
-/// "owner/name@revision", checked to be safe in a path.
+/// "owner/name/subfolder@revision", checked to be safe in a path.
 struct Repository {
   explicit Repository(const std::string& text);
 
+  /// Where a file of the subfolder lies in the repository.
+  std::string path_of(const std::string& file) const { return subfolder.empty() ? file : subfolder + "/" + file; }
+
   std::string name;
+  std::string subfolder;
   std::string revision = "main";
 };
 

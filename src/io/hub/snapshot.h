@@ -23,11 +23,12 @@ class Snapshot {
   virtual std::string folder() const = 0;
 };
 
-/// Fetches `files` and returns their folder.
-std::string gather(Snapshot& snapshot, const Files& files);
+/// Fetches `files` from the repository's subfolder, and returns their folder.
+std::string gather(Snapshot& snapshot, const Repository& repository, const Files& files);
 
 /// `gather` from the hub. It is absent from a build without PUMICE_HUB.
+/// With `has_copy`, it does not wait for a busy hub to say what is new.
 std::string download_from_hub(const Repository& repository, const Files& files, const Cache& cache,
-                              const Options& options);
+                              const Options& options, bool has_copy);
 
 }  // namespace pumice::hub
