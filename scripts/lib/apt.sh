@@ -10,7 +10,7 @@ build_packages=(
   libvulkan-dev libvulkan1 mesa-vulkan-drivers glslang-tools spirv-cross
 )
 # shellcheck disable=SC2034
-test_packages=(vulkan-validationlayers parallel python3-venv)
+test_packages=(vulkan-validationlayers curl parallel python3-venv)
 # shellcheck disable=SC2034
 lint_packages=(git clang clang-format clang-tidy libclang-rt-dev llvm shellcheck python3-venv)
 

@@ -78,6 +78,13 @@ class TokenizerReader {
     for (const auto& [name, id] : added.get_ref<const io::Json::object_t&>()) add_token({name, checked_id(id)});
   }
 
+  /// transformers lets this file overrule tokenizer.json.
+  void read_tokenizer_config(const std::string& path) {
+    const io::Json config = read(path);
+    const io::Json& space = io::member(config, "add_prefix_space");
+    if (space.is_boolean()) data_.add_prefix_space = space.get<bool>();
+  }
+
   std::shared_ptr<const TokenizerData> finish(const std::vector<std::string>& special_tokens) {
     for (const std::string& name : special_tokens) {
       PUMICE_CHECK(!name.empty() && io::valid_utf8(name) == name, "Tokenizer: a special token is empty or not UTF-8");
@@ -199,6 +206,8 @@ std::shared_ptr<const TokenizerData> load_tokenizer(const std::string& path,
   } else {
     fail(ErrorKind::invalid_file, "{}: has no tokenizer.json, nor vocab.json and merges.txt", path);
   }
+  if (const std::string config = path + "/tokenizer_config.json"; io::is_file(config))
+    reader.read_tokenizer_config(config);
   return reader.finish(special_tokens);
 }
 

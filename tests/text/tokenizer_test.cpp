@@ -18,20 +18,26 @@ struct TokenizerCase {
 
 std::ostream& operator<<(std::ostream& out, const TokenizerCase& tokenizer) { return out << tokenizer.name; }
 
-/// FLORENCE2_TOKENIZER may name a published checkpoint's tokenizer.json, which is too large to keep here.
+/// Florence-2's own tokenizer.json is too large to keep here, so scripts/setup --tests downloads it.
+std::string published_tokenizer() {
+  const char* const path = std::getenv("FLORENCE2_TOKENIZER");
+  return path != nullptr ? path : "build/published/tokenizer.json";
+}
+
 std::vector<TokenizerCase> tokenizer_cases() {
-  std::vector<TokenizerCase> cases = {{"json", tokenizer_fixtures, "cases.json"},
-                                      {"vocab_and_merges", tokenizer_fixtures + "separate", "cases.json"},
-                                      {"varied_options", tokenizer_fixtures + "varied.json", "varied_cases.json"}};
-  if (const char* path = std::getenv("FLORENCE2_TOKENIZER"))
-    cases.push_back({"published", path, "florence2_cases.json"});
-  return cases;
+  return {{"json", tokenizer_fixtures, "cases.json"},
+          {"vocab_and_merges", tokenizer_fixtures + "separate", "cases.json"},
+          {"varied_options", tokenizer_fixtures + "varied.json", "varied_cases.json"},
+          {"published", published_tokenizer(), "florence2_cases.json"}};
 }
 
 class TokenizerCorpus : public testing::TestWithParam<TokenizerCase> {};
 INSTANTIATE_TEST_SUITE_P(, TokenizerCorpus, testing::ValuesIn(tokenizer_cases()), testing::PrintToStringParamName());
 
 TEST_P(TokenizerCorpus, AgreesWithHuggingFace) {
+  if (GetParam().name == "published" && !std::filesystem::exists(GetParam().path)) {
+    GTEST_SKIP() << "no published tokenizer at " << GetParam().path << "; scripts/setup --tests downloads it";
+  }
   const Tokenizer tokenizer(GetParam().path, florence2::special_tokens());
   const io::Json expected = io::read_json(tokenizer_fixtures + GetParam().expected);
   EXPECT_EQ(tokenizer.size(), expected["size"].get<int>());
