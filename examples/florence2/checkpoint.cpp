@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include <pumice/florence2.h>
-
 #include "common/terminal.h"
 #include "core/check.h"
 #include "florence2/progress.h"
@@ -13,12 +11,18 @@
 namespace pumice::cli {
 namespace {
 
-bool looks_like_hub_name(const std::string& model) {
-  const std::string name = model.substr(0, model.find('@'));
-  return std::count(name.begin(), name.end(), '/') == 1 && name.find_first_of("./~") != 0 && !name.ends_with('/');
+bool looks_like_hub_name(const std::string& text) {
+  const std::string name = text.substr(0, text.find('@'));
+  const auto slashes = std::count(name.begin(), name.end(), '/');
+  // With a subfolder it could as well be a mistyped path, which it is if its parent is here.
+  if (slashes > 1 && io::is_folder(name.substr(0, name.rfind('/')))) return false;
+  return slashes > 0 && name.find_first_of("./~") != 0 && !name.ends_with('/');
 }
 
-std::string download_with_progress(const std::string& name) {
+std::string download_with_progress(const std::string& name, decltype(florence2::download)& download) {
+  if (!looks_like_hub_name(name)) {
+    fail(ErrorKind::invalid_file, "{}: no such folder, and not a hub name such as {}", name, florence2::default_model);
+  }
   constexpr double megabyte = 1e6;
   std::string file;
   std::optional<ProgressBar> bar;
@@ -28,6 +32,7 @@ std::string download_with_progress(const std::string& name) {
     note(printable(text));
   };
   options.on_progress = [&](const hub::Progress& progress) {
+    if (progress.total_bytes == 0 && progress.done_bytes == 0) return true;  // It is waiting for the hub.
     const double done = static_cast<double>(progress.done_bytes) / megabyte;
     const double total = static_cast<double>(progress.total_bytes) / megabyte;
     if (progress.file != file) {
@@ -38,18 +43,23 @@ std::string download_with_progress(const std::string& name) {
     if (bar) bar->show(done);
     return true;
   };
-  return florence2::download(name, options);
+  return download(name, options);
+}
+
+std::string checkpoint_folder(const std::string& model) {
+  if (io::is_file(model)) fail(ErrorKind::invalid_file, "{}: --model takes the checkpoint's folder, not a file", model);
+  return io::is_folder(model) ? model : download_with_progress(model, florence2::download);
 }
 
 }  // namespace
 
-std::string checkpoint_folder(const std::string& model) {
-  if (io::is_folder(model)) return model;
-  if (io::is_file(model)) fail(ErrorKind::invalid_file, "{}: --model takes the checkpoint's folder, not a file", model);
-  if (!looks_like_hub_name(model)) {
-    fail(ErrorKind::invalid_file, "{}: no such folder, and not a hub name such as {}", model, florence2::default_model);
+florence2::Model load_model(const std::string& name, const Device& device, florence2::ModelOptions options) {
+  if (!options.tokenizer.empty() && !io::is_folder(options.tokenizer) && !io::is_file(options.tokenizer)) {
+    options.tokenizer = download_with_progress(options.tokenizer, florence2::download_tokenizer);
   }
-  return download_with_progress(model);
+  florence2::Model model(checkpoint_folder(name), device, options);
+  for (const std::string& notice : model.config().notices) note(printable(notice));
+  return model;
 }
 
 }  // namespace pumice::cli

@@ -2,9 +2,11 @@
 
 #include <string>
 
+#include <pumice/florence2.h>
+
 namespace pumice::cli {
 
-/// The folder that --model means: itself, or a hub name's, downloaded with a progress bar if need be.
-std::string checkpoint_folder(const std::string& model);
+/// Loads what --model and --tokenizer name, downloading a hub name with a progress bar, and shows the model's notices.
+florence2::Model load_model(const std::string& name, const Device& device, florence2::ModelOptions options);
 
 }  // namespace pumice::cli

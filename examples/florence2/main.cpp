@@ -87,7 +87,7 @@ std::size_t do_jobs(const Options& options, Journal* journal, std::vector<Job> j
     return reporter.failed();
   }
   const Device device = open_device(options.device);
-  const florence2::Model model(checkpoint_folder(options.model), device, options.model_options);
+  const florence2::Model model = load_model(options.model, device, options.model_options);
   std::size_t failed = 0;
   {
     Reporter reporter(options, journal, jobs.size());

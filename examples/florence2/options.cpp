@@ -106,6 +106,7 @@ void add_model_flags(CommandLine& line, Options& options) {
   line.section("Model");
   line.option("--model", "DIR|ID[@REV]", options.model, "A checkpoint folder or a hub name; default " + options.model);
   line.option("--lora", "DIR", options.model_options.lora, "A PEFT adapter to merge");
+  line.option("--tokenizer", "DIR|ID", options.model_options.tokenizer, "The tokenizer of a fine-tune that ships none");
   const auto take_size = [&](const std::string& text) { options.model_options.image_size = parse_size(text); };
   line.option("--size", "WxH", take_size, "The model's input size; default the checkpoint's");
   line.option("--batch", "N", options.batch, 1, 65536, "Images at once; default chosen for the device");
@@ -123,7 +124,7 @@ void add_task_flags(CommandLine& line, TaskFlags& flags, Options& options) {
   line.repeated("--task", "NAME", flags.tasks, "What to do, from the list below; repeatable; default caption");
   line.option("--text", "TEXT", take_text, "The text of a task that takes one");
   line.option("--region", "X1,Y1,X2,Y2", take_region, "The region of a task that takes one, in pixels");
-  line.option("--prompt", "TEXT", take_prompt, "A free-form prompt; --task then says only how to read the answer");
+  line.option("--prompt", "TEXT", take_prompt, "A prompt, or a tag and its text; --task then says how to read it");
   line.repeated("--score", "TEXT", options.candidates, "Score this answer instead of generating one; repeatable");
   line.option("--beams", "N", take_beams, "1 is greedy; default the checkpoint's");
   line.option("--max-tokens", "N", take_limit, "The longest answer; default 1024");
@@ -180,7 +181,11 @@ std::vector<Question> questions_from(const TaskFlags& flags) {
     if (!any([&](const Question& other) { return other.tag == question.tag; }))
       questions.push_back(std::move(question));
   }
-  if (questions.empty() && flags.common.prompt) questions.push_back({flags.common, "answer", *flags.common.prompt});
+  if (questions.empty() && flags.common.prompt) {
+    const std::optional<florence2::Task> tagged = florence2::task_in_prompt(*flags.common.prompt);
+    questions.push_back(tagged ? question_for(florence2::task_name(*tagged), flags)
+                               : Question{flags.common, "answer", *flags.common.prompt});
+  }
   if (questions.empty()) questions.push_back(question_for("caption", flags));
   if (flags.text && !any([](const Question& question) { return !question.request.text.empty(); })) {
     throw UsageError("--text is for the tasks ground, segment and find, without --prompt");

@@ -59,17 +59,23 @@ struct Config {
   bool scale_embedding = false;
   SearchConfig search = {};
   Size image_size = {768, 768};
+  /// For samples divided by 255. Another `rescale_factor` is folded into both.
   std::array<float, 3> pixel_mean = {0.485F, 0.456F, 0.406F};
   std::array<float, 3> pixel_deviation = {0.229F, 0.224F, 0.225F};
   /// Phrases whose boxes grounding drops.
   std::vector<std::string> banned_phrases = {};
+  /// A sentence for each setting that would change the answers, and is not applied. Show them to the user.
+  /// `Model::config` has the adapter's too.
+  std::vector<std::string> notices = {};
 };
 
 inline constexpr const char* default_model = "microsoft/Florence-2-base";
 
-/// Fetches "owner/name" or "owner/name@revision" into the Hugging Face cache and returns its folder.
+/// Fetches "owner/name[/subfolder][@revision]" into the Hugging Face cache and returns its folder.
 /// When the hub refuses `default_model`, "florence-community/Florence-2-base" is tried too.
 PUMICE_API std::string download(const std::string& name = default_model, const hub::Options& options = {});
+/// The same for the tokenizer's files alone.
+PUMICE_API std::string download_tokenizer(const std::string& name = default_model, const hub::Options& options = {});
 
 /// These read a checkpoint folder in Microsoft's layout or transformers'.
 PUMICE_API Config load_config(const std::string& folder);
@@ -116,6 +122,8 @@ PUMICE_API std::string task_tag(Task task);   ///< "<OD>", as on the model card
 PUMICE_API TaskInput task_input(Task task);
 /// By its name or its tag, in any case, with or without the angle brackets.
 PUMICE_API std::optional<Task> find_task(std::string_view name);
+/// The task whose tag a free-form prompt uses, as "<OD>" and "<OPEN_VOCABULARY_DETECTION>a car" do. Case matters.
+PUMICE_API std::optional<Task> task_in_prompt(std::string_view prompt);
 
 /// Coordinates are pixels of the image as it was given. The model's corners are not sorted.
 struct Box {
@@ -132,7 +140,8 @@ struct Request {
   std::string text = {};
   /// For a task that takes a region.
   std::optional<Box> region = {};
-  /// A free-form prompt, tokenised as written. `task` then says only how the answer is read.
+  /// A free-form prompt. A task's tag in it is expanded, and any other is tokenised as written.
+  /// `task` then says only how the answer is read.
   std::optional<std::string> prompt = {};
   /// The checkpoint's when absent.
   std::optional<int> beams = {};
@@ -219,6 +228,8 @@ struct ModelOptions {
   std::optional<Size> image_size = {};
   /// How many images the vision tower takes at once. 0 suits the device and the image size.
   int vision_batch = 0;
+  /// A tokenizer's folder or file, to use in place of the checkpoint's or the adapter's; or empty.
+  std::string tokenizer = {};
 };
 
 /// A checkpoint on a device. Any thread may call it: `prepare` runs in parallel, and the rest take turns.

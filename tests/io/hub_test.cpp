@@ -1,8 +1,12 @@
+#include <pumice/florence2.h>
 #include <pumice/hub.h>
 
 #include <fcntl.h>
 
+#include <algorithm>
+#include <chrono>
 #include <optional>
+#include <utility>
 
 #include "io/file.h"
 #include "io/http_server.h"
@@ -72,6 +76,18 @@ class Hub : public testing::Test {
   }
   void expect_whole_download() { EXPECT_TRUE(contents_of(download() + "/model.safetensors") == weights_text()); }
 
+  /// The first request with `method` gets `busy`.
+  void be_busy_once(const std::string& method, const HttpReply& busy) {
+    hub_.set_handler([=, this, told = false](const HttpRequest& request) mutable {
+      return request.method == method && !std::exchange(told, true) ? busy : serve(request);
+    });
+  }
+
+  bool has_only_whole_blobs() const {
+    const std::filesystem::directory_iterator blobs(repository_ + "/blobs");
+    return std::none_of(begin(blobs), end(blobs), [](const auto& entry) { return entry.path().has_extension(); });
+  }
+
   Scratch home_;
   const std::string repository_ = home_.path("hub/models--owner--model");
   const std::string partial_ = "hub/models--owner--model/blobs/" + weights_checksum + ".incomplete";
@@ -109,6 +125,18 @@ TEST_F(Hub, FetchesTheShardsThatAnIndexNames) {
   const std::string folder = download();
   EXPECT_TRUE(folder.starts_with(home_.path("elsewhere/models--owner--model")));
   EXPECT_TRUE(contents_of(folder + "/parts/two.safetensors") == weights_text());
+}
+
+TEST_F(Hub, FetchesASubfolder) {
+  hub_.set_handler([&](const HttpRequest& request) { return serve(request, {"one.safetensors", "two.safetensors"}); });
+  const std::string folder = download("owner/model/runs/best@v1");
+  EXPECT_EQ(folder, repository_ + "/snapshots/" + hub_commit + "/runs/best");
+  EXPECT_EQ(hub_.take_requests().at(0).path, "/owner/model/resolve/v1/runs/best/config.json");
+  EXPECT_TRUE(contents_of(folder + "/parts/two.safetensors") == weights_text());
+  options_.offline = true;
+  EXPECT_EQ(download("owner/model/runs/best@v1"), folder);
+  EXPECT_EQ(notices_, "");
+  PUMICE_EXPECT_ERROR(download("owner/model/runs/worst@v1"), "no runs/worst/config.json");
 }
 
 TEST_F(Hub, SendsTheTokenToTheEndpointAlone) {
@@ -155,6 +183,14 @@ TEST_F(Hub, ResumesAfterBeingCancelled) {
   EXPECT_GE(storage_.take_requests().back().offset, 1000U);
 }
 
+TEST_F(Hub, ResumesAfterBeingKilled) {
+  home_.write("hub/models--owner--model/blobs/" + weights_checksum + ".pumice-0123456789abcdef.incomplete", "012345");
+  home_.write(partial_, "012");
+  expect_whole_download();
+  EXPECT_EQ(storage_.take_requests().at(0).offset, 6U);
+  EXPECT_TRUE(has_only_whole_blobs());
+}
+
 TEST_F(Hub, StartsAgainWhenTheOldPartIsDamaged) {
   home_.write(partial_, "not the start");
   expect_whole_download();
@@ -177,6 +213,68 @@ TEST_F(Hub, RetriesAServerError) {
   expect_whole_download();
 }
 
+TEST_F(Hub, WaitsAsLongAsItIsTold) {
+  be_busy_once("HEAD", {429, {{"Retry-After", "2"}}});
+  const auto start = std::chrono::steady_clock::now();
+  expect_whole_download();
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::seconds(2));
+  EXPECT_EQ(notices_, "the hub is busy (HTTP 429); waiting 2 s, as it asks, before trying config.json again");
+}
+
+TEST_F(Hub, AWaitCanBeCancelled) {
+  options_.on_progress = [&](const hub::Progress&) { return notices_.empty(); };
+  be_busy_once("HEAD", {429, {{"RateLimit", R"("resolvers";r=0;t=55)"}}});
+  PUMICE_EXPECT_ERROR(download(), "config.json was cancelled");
+  EXPECT_NE(std::exchange(notices_, "").find("waiting 55 s"), std::string::npos);
+  be_busy_once("GET", {503, {{"Retry-After", "300"}}});
+  PUMICE_EXPECT_ERROR(download(), "config.json was cancelled");
+  EXPECT_NE(notices_.find("waiting 300 s"), std::string::npos);
+}
+
+TEST_F(Hub, DoesNotWaitPastTheCapOrWithACachedCopy) {
+  for (const char* wait : {"301", "99999999999999999999999", "Fri, 01 Jan 2100 00:00:00 GMT"}) {
+    always({429, {{"Retry-After", wait}}});
+    PUMICE_EXPECT_ERROR(download(), "cannot reach the hub", "HTTP 429", "it asks for a wait of");
+    EXPECT_EQ(hub_.take_requests().size(), 1U);
+  }
+  hub_.set_handler([&](const HttpRequest& request) { return serve(request); });
+  const std::string folder = download();
+  be_busy_once("HEAD", {429, {{"Retry-After", "60"}}});
+  EXPECT_EQ(download(), folder);
+  EXPECT_NE(notices_.find("a wait of 60 s; using the cached copy"), std::string::npos);
+}
+
+TEST_F(Hub, OnlyARefusalMovesOnToTheSecondName) {
+  const HttpReply busy = {429, {{"Retry-After", "3600"}}};
+  always(busy);
+  PUMICE_EXPECT_ERROR(florence2::download(florence2::default_model, options_), "HTTP 429");
+  EXPECT_EQ(hub_.take_requests().size(), 1U);
+  EXPECT_EQ(notices_, "");
+
+  hub_.set_handler([&](const HttpRequest& request) {
+    return request.path.starts_with("/microsoft/") ? HttpReply{403} : serve(request);
+  });
+  const std::string folder = florence2::download(florence2::default_model, options_);
+  EXPECT_TRUE(folder.starts_with(home_.path("hub/models--florence-community--Florence-2-base")));
+  PUMICE_EXPECT_ERROR(florence2::download("microsoft/Florence-2-large", options_), "HTTP 403");
+
+  // What the refusal left in the cache still serves.
+  always(busy);
+  hub_.take_requests();
+  EXPECT_EQ(florence2::download(florence2::default_model, options_), folder);
+  EXPECT_EQ(hub_.take_requests().size(), 1U);
+  options_.offline = true;
+  EXPECT_EQ(florence2::download(florence2::default_model, options_), folder);
+}
+
+TEST_F(Hub, FetchesATokenizerWithoutTheWeights) {
+  PUMICE_EXPECT_ERROR(florence2::download_tokenizer("owner/none", options_), "owner/none has no tokenizer.json");
+  hub_.set_handler([&](const HttpRequest& request) { return serve(request, {"tokenizer.json", "model.safetensors"}); });
+  const std::string folder = florence2::download_tokenizer("owner/model", options_);
+  EXPECT_TRUE(io::is_file(folder + "/tokenizer.json"));
+  EXPECT_FALSE(io::is_file(folder + "/model.safetensors"));
+}
+
 TEST_F(Hub, KeepsNothingThatFailsItsChecksum) {
   storage_.set_handler([](const HttpRequest&) { return HttpReply{.body = std::string(2000000, 'x')}; });
   PUMICE_EXPECT_ERROR(download(), "model.safetensors", "checksum");
@@ -195,6 +293,35 @@ TEST_F(Hub, WaitsForAnotherDownload) {
   };
   expect_whole_download();
   EXPECT_TRUE(storage_.take_requests().empty());
+}
+
+TEST_F(Hub, TwoDownloadsAgreeWhereLocksExcludeNothing) {
+  // The first pauses once its connection has broken, which leaves the server free for the second.
+  static constexpr std::size_t first_part = 300000;
+  for (const bool second_finishes : {true, false}) {
+    std::filesystem::remove_all(home_.path("hub"));
+    storage_.set_handler([](const HttpRequest& request) {
+      HttpReply reply = serve_weights(request);
+      if (request.offset == 0) reply.cut_after = first_part;
+      return reply;
+    });
+    bool overlapped = false;
+    options_.on_progress = [&](const hub::Progress& progress) {
+      if (progress.done_bytes != first_part || std::exchange(overlapped, true)) return true;
+      std::filesystem::remove_all(home_.path("hub/.locks"));  // So the second takes a lock of its own.
+      if (second_finishes) {
+        hub::download("owner/model", {.weights = true});
+      } else {
+        const hub::Options cancelling = {
+            .on_progress = [](const hub::Progress& now) { return now.done_bytes <= first_part; }};
+        PUMICE_EXPECT_ERROR(hub::download("owner/model", {.weights = true}, cancelling), "cancelled");
+      }
+      return true;
+    };
+    expect_whole_download();
+    EXPECT_TRUE(overlapped);
+    EXPECT_TRUE(has_only_whole_blobs());
+  }
 }
 
 TEST_F(Hub, FallsBackToTheCache) {
@@ -244,7 +371,7 @@ TEST_F(Hub, ExplainsRefusals) {
 }
 
 TEST_F(Hub, WritesNothingOutsideTheCache) {
-  for (const char* name : {"../model", "a/b/c", "", "owner/model@../../x", "owner/model@"}) {
+  for (const char* name : {"../model", "a/b/../..", "a/b/", "", "owner/model@../../x", "owner/model@"}) {
     PUMICE_EXPECT_ERROR(download(name), "not a hub name") << name;
   }
   PUMICE_EXPECT_ERROR(hub::download("owner/model", {.required = {"../x"}}), "'../x'");

@@ -4,8 +4,8 @@ target_link_libraries(pumice_model_cases PUBLIC pumice::florence2 pumice_test_su
 target_compile_options(pumice_model_cases PUBLIC -O0)
 
 pumice_add_test(models_test
-  SOURCES answers_test.cpp checkpoint_test.cpp golden_test.cpp graph_test.cpp lora_test.cpp model_test.cpp
-          pacing_test.cpp ../text/search_replay_test.cpp
+  SOURCES answers_test.cpp checkpoint_test.cpp golden_test.cpp graph_test.cpp lora_test.cpp lora_tokens_test.cpp
+          model_test.cpp pacing_test.cpp settings_test.cpp ../text/search_replay_test.cpp
   LIBRARIES pumice_model_cases)
 # lavapipe would spend three quarters of the time optimising shaders that run once.
 set_property(TEST models_test APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)

@@ -3,6 +3,7 @@
 #include "models/florence2/answers.h"
 
 #include <cmath>
+#include <set>
 
 #include "models/cases.h"
 #include "models/florence2/tasks.h"
@@ -67,6 +68,33 @@ TEST(Tasks, PromptsAreTransformers) {
 TEST(Tasks, TextIsTrimmedButAFreeFormPromptIsNot) {
   EXPECT_EQ(prompt_of({.task = Task::find, .text = "\u3000 a cat\n"}, {9, 9}), "Locate a cat in the image.");
   EXPECT_EQ(prompt_of({.task = Task::find, .prompt = " <DocVQA> who? "}, {9, 9}), " <DocVQA> who? ");
+}
+
+TEST(Tasks, ATagInAPromptExpandsAsInTransformers) {
+  std::set<Task> seen;
+  for (const Setting& record : golden("cases")) {
+    if (!record["task"]) continue;
+    const std::string expanded = record["prompt"].text("");
+    const std::size_t region = expanded.find("<loc_");
+    const std::string input =
+        record["region"] ? expanded.substr(region, expanded.rfind('>') + 1 - region) : record["input_text"].text("");
+    const std::string prompt = record["task"].text("") + input;
+    EXPECT_EQ(prompt_of({.prompt = prompt}, {9, 9}), expanded);
+    EXPECT_EQ(task_in_prompt(prompt), request_of(record).task);
+    seen.insert(request_of(record).task);
+  }
+  EXPECT_EQ(seen.size(), 15U);
+  for (const char* prompt : {"<OPEN_VOCABULARY_DETECTION> a cat\n", "a cat <OPEN_VOCABULARY_DETECTION>"}) {
+    EXPECT_EQ(prompt_of({.prompt = prompt}, {9, 9}), "Locate a cat in the image.");
+  }
+  for (const char* prompt : {"<od>", "OD", "<OD_2>", "<detect>", "What is <OCR>?", ""}) {
+    EXPECT_EQ(prompt_of({.prompt = prompt}, {9, 9}), prompt);
+  }
+  const auto refused = [](const char* prompt, const std::string& part) {
+    return throws_error(ErrorKind::invalid_argument, part, [&] { prompt_of({.prompt = prompt}, {9, 9}); });
+  };
+  EXPECT_TRUE(refused("<OD>cats", "<OD> takes no text"));
+  EXPECT_TRUE(refused("<CAPTION_TO_PHRASE_GROUNDING> ", "needs a text"));
 }
 
 TEST(Tasks, RegionsAreBinnedInF32AndClamped) {

@@ -54,6 +54,31 @@ TEST(Checkpoint, TheTokenTableMayHaveAnyOfItsNames) {
   }
 }
 
+TEST(Checkpoint, AWrappedModelsNamesAreUnwrapped) {
+  const ScratchCheckpoint checkpoint(miniature);
+  checkpoint.save(wrapped_tensors(miniature, "", "_orig_mod."));
+  expect_miniature(checkpoint.folder());
+  checkpoint.save(tensors_in(miniature));
+  convert_to_microsoft(checkpoint);
+  checkpoint.save(wrapped_tensors(checkpoint.folder(), "vision_tower.", "_orig_mod."));
+  checkpoint.save(wrapped_tensors(checkpoint.folder(), "", "module."));
+  expect_miniature(checkpoint.folder());
+  checkpoint.save(
+      {{"module.image_projection", Tensor(DType::f32, {1})}, {"image_projection", Tensor(DType::f32, {1})}});
+  EXPECT_TRUE(refuses(checkpoint, "'image_projection' and 'module.image_projection' are the same weight"));
+}
+
+TEST(Checkpoint, TheTokenizerMayComeFromElsewhere) {
+  const ScratchCheckpoint checkpoint(miniature);
+  checkpoint.remove("tokenizer.json");
+  EXPECT_TRUE(refuses(checkpoint, "--tokenizer"));
+  for (const std::string& tokenizer : {miniature, miniature + "/tokenizer.json"}) {
+    expect_answers(Model(checkpoint.folder(), Device::open("cpu"), {.tokenizer = tokenizer}), {golden("cases")[0]});
+  }
+  EXPECT_TRUE(throws_error(ErrorKind::invalid_file, random_model + ": has no tokenizer.json",
+                           [] { Model(miniature, Device::open("cpu"), {.tokenizer = random_model}); }));
+}
+
 TEST(Checkpoint, ASeparateHeadIsUsed) {
   const ScratchCheckpoint checkpoint(miniature);
   NamedTensors tensors = tensors_in(miniature);

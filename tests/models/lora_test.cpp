@@ -35,6 +35,14 @@ TEST(Lora, FitsEitherLayoutFromEither) {
   expect_adapter("head", miniature, adapter.folder());
 }
 
+TEST(Lora, AWrappedModelsNamesAreUnwrapped) {
+  const std::string plain = data_folder + "lora/plain";
+  const ScratchCheckpoint adapter(plain);
+  adapter.save(wrapped_tensors(plain, "base_model.model.", "_orig_mod."), "adapter_model.safetensors");
+  adapter.save(wrapped_tensors(adapter.folder(), "", "module._orig_mod."), "adapter_model.safetensors");
+  expect_adapter("plain", miniature, adapter.folder());
+}
+
 TEST(Lora, AlphaMayDependOnTheModule) {
   const ScratchCheckpoint adapter(data_folder + "lora/plain");
   adapter.write("adapter_config.json", R"({"lora_alpha": 99, "alpha_pattern": {"q_proj": 4, "v_proj": 4, "proj": 7}})");

@@ -66,6 +66,15 @@ NamedTensors tensors_in(const std::string& path, const std::string& except) {
   return tensors;
 }
 
+NamedTensors wrapped_tensors(const std::string& path, const std::string& start, const std::string& wrapper) {
+  NamedTensors tensors;
+  for (auto [name, tensor] : tensors_in(path)) {
+    replace_first(name, start, start + wrapper);
+    tensors.set(name, tensor);
+  }
+  return tensors;
+}
+
 // Written apart from the library's table, so that a slip in one shows against the other.
 std::string as_microsoft_calls_it(std::string name) {
   if (name.starts_with("lm_head")) return "language_model." + name;

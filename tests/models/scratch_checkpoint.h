@@ -38,6 +38,9 @@ std::string contents_of(const std::string& path);
 /// Every tensor but `except` of a file or a folder.
 NamedTensors tensors_in(const std::string& path, const std::string& except = {});
 
+/// Every tensor of a file or a folder, with `wrapper` put into its name after `start`.
+NamedTensors wrapped_tensors(const std::string& path, const std::string& start, const std::string& wrapper);
+
 /// Rewrites a copy of the miniature as Microsoft would have saved it, weights and JSON alike.
 void convert_to_microsoft(const ScratchCheckpoint& checkpoint);
 /// What Microsoft calls one of transformers' tensors or modules.

@@ -9,9 +9,11 @@ target_sources(pumice_florence2 PRIVATE
   lora_config.cpp
   model.cpp
   network.cpp
+  search_settings.cpp
   settings_file.cpp
   sizing.cpp
   tasks.cpp
   vision.cpp
   vocabulary.cpp
+  weight_change.cpp
   weight_names.cpp)

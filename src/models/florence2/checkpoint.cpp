@@ -1,49 +1,90 @@
+#include "models/florence2/checkpoint.h"
+
 #include <pumice/florence2.h>
+#include <pumice/tokenizer.h>
 
 #include <filesystem>
 
 #include "core/check.h"
+#include "io/file.h"
+#include "io/hub/refusal.h"
 #include "models/florence2/lora.h"
+#include "models/florence2/weight_names.h"
 
 namespace pumice::florence2 {
 namespace {
 
 constexpr const char* default_model_mirror = "florence-community/Florence-2-base";
 
-std::string download_checkpoint(const std::string& name, const hub::Options& options) {
-  return hub::download(name,
-                       {.required = {"config.json"},
-                        .optional = {"tokenizer.json", "vocab.json", "merges.txt", "added_tokens.json",
-                                     "generation_config.json", "preprocessor_config.json", "processor_config.json"},
-                        .weights = true},
-                       options);
+std::vector<std::string> tokenizer_files() {
+  return {"tokenizer.json", "tokenizer_config.json", "vocab.json", "merges.txt", "added_tokens.json"};
+}
+
+std::string download_mirror(const Error& refusal, const hub::Files& files, const hub::Options& options) {
+  if (options.on_notice) options.on_notice(fmt::format("{}; trying {}", refusal.what(), default_model_mirror));
+  try {
+    return hub::download(default_model_mirror, files, options);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::cancelled) throw;
+    fail(refusal.kind(), "{}; and {}", refusal.what(), error.what());
+  }
+}
+
+/// A hub that is busy or out of reach is so for both names, but an earlier refusal may have left the second cached.
+std::string cached_mirror(const Error& obstacle, const hub::Files& files, hub::Options options) {
+  options.offline = true;
+  std::string folder;
+  try {
+    folder = hub::download(default_model_mirror, files, options);
+  } catch (const Error&) {
+    throw Error(obstacle);
+  }
+  if (options.on_notice) {
+    options.on_notice(fmt::format("{}; using the cached copy of {}", obstacle.what(), default_model_mirror));
+  }
+  return folder;
+}
+
+std::string download_files(const std::string& name, const hub::Files& files, const hub::Options& options) {
+  if (name != default_model) return hub::download(name, files, options);
+  try {
+    return hub::download(name, files, options);
+  } catch (const hub::Refusal& refusal) {
+    return download_mirror(refusal, files, options);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::network && error.kind() != ErrorKind::unsupported) throw;
+    return cached_mirror(error, files, options);
+  }
 }
 
 }  // namespace
 
+bool has_tokenizer(const std::string& folder) {
+  return io::is_file(folder + "/tokenizer.json") || io::is_file(folder + "/vocab.json");
+}
+
 std::shared_ptr<const WeightSource> open_weights(const std::string& folder, const std::string& lora) {
-  std::shared_ptr<const WeightSource> weights = open_safetensors(folder);
+  std::shared_ptr<const WeightSource> weights = unwrapped(open_safetensors(folder));
   if (lora.empty()) return weights;
   // A folder may hold a whole checkpoint beside its adapter.
   const std::string file = lora + "/adapter_model.safetensors";
   std::error_code ignored;
-  const std::string& adapter = std::filesystem::exists(file, ignored) ? file : lora;
-  return with_lora(std::move(weights), open_safetensors(adapter), lora + "/adapter_config.json");
+  std::shared_ptr<const WeightSource> adapter = open_safetensors(std::filesystem::exists(file, ignored) ? file : lora);
+  const int tokenizer_size = has_tokenizer(lora) ? Tokenizer(lora, special_tokens()).size() : 0;
+  return with_lora(std::move(weights), unwrapped(std::move(adapter)), LoraConfig(lora), tokenizer_size);
 }
 
 std::string download(const std::string& name, const hub::Options& options) {
-  try {
-    return download_checkpoint(name, options);
-  } catch (const Error& first) {
-    if (name != default_model || first.kind() == ErrorKind::cancelled) throw;
-    if (options.on_notice) options.on_notice(fmt::format("{}; trying {}", first.what(), default_model_mirror));
-    try {
-      return download_checkpoint(default_model_mirror, options);
-    } catch (const Error& second) {
-      if (second.kind() == ErrorKind::cancelled) throw;
-      fail(first.kind(), "{}; and {}", first.what(), second.what());
-    }
-  }
+  hub::Files files = {.required = {"config.json"}, .optional = tokenizer_files(), .weights = true};
+  files.optional.insert(files.optional.end(),
+                        {"generation_config.json", "preprocessor_config.json", "processor_config.json"});
+  return download_files(name, files, options);
+}
+
+std::string download_tokenizer(const std::string& name, const hub::Options& options) {
+  std::string folder = download_files(name, {.optional = tokenizer_files()}, options);
+  if (!has_tokenizer(folder)) fail(ErrorKind::invalid_file, "{} has no tokenizer.json, nor vocab.json", name);
+  return folder;
 }
 
 }  // namespace pumice::florence2

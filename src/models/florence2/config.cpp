@@ -4,7 +4,9 @@
 #include <filesystem>
 
 #include "core/check.h"
+#include "models/florence2/search_settings.h"
 #include "models/florence2/settings_file.h"
+#include "models/florence2/weight_names.h"
 
 // A key that is left out has the default of transformers' config classes, which save only what differs.
 
@@ -65,41 +67,30 @@ TextStack read_stack(const Setting& text, const std::string& name) {
           text[name + "_ffn_dim"].count(4096)};
 }
 
-int read_token(const Setting& setting, int fallback) {
-  if (!setting.is_list()) return setting.count(fallback);
-  if (setting.items().size() != 1) setting.reject("should be one token");
-  return setting.items()[0].count(fallback);
-}
-
-EarlyStopping read_early_stopping(const Setting& setting) {
-  if (setting.is_text() && setting.text("") == "never") return EarlyStopping::never;
-  return setting.flag(false) ? EarlyStopping::immediate : EarlyStopping::heuristic;
-}
-
-/// Key by key: Microsoft's generation_config.json lacks the n-gram ban, which its text_config has.
-SearchConfig read_search(const Setting& generation, const Setting& text) {
-  const auto find = [&](const char* key) { return generation[key].otherwise(text[key]); };
-  SearchConfig search;
-  search.beams = find("num_beams").count(search.beams);
-  search.no_repeat = find("no_repeat_ngram_size").count(search.no_repeat);
-  search.early_stopping = read_early_stopping(find("early_stopping"));
-  search.length_penalty = find("length_penalty").real(search.length_penalty);
-  search.min_length = find("min_length").count(search.min_length);
-  search.start_token = read_token(find("decoder_start_token_id"), search.start_token);
-  search.begin_token = read_token(find("bos_token_id"), search.begin_token);
-  search.end_token = read_token(find("eos_token_id"), search.end_token);
-  search.forced_first_token = read_token(find("forced_bos_token_id"), search.forced_first_token);
-  search.forced_last_token = read_token(find("forced_eos_token_id"), search.forced_last_token);
-  return search;
-}
-
-Config read_text_half(const std::string& folder, const Setting& text) {
+Config read_text_half(const Setting& text) {
   require_gelu(text);
   return {.text_width = text["d_model"].count(1024),
           .encoder = read_stack(text, "encoder"),
           .decoder = read_stack(text, "decoder"),
-          .scale_embedding = text["scale_embedding"].flag(false),
-          .search = read_search(Setting::read_if_present(folder + "/generation_config.json"), text)};
+          .scale_embedding = text["scale_embedding"].flag(false)};
+}
+
+/// The tensors' names tell, since a config that was converted or saved again may hold both layouts' keys.
+bool has_microsoft_layout(const std::string& folder, const Setting& vision) {
+  try {
+    return WeightNames(*open_weights(folder)).is_microsoft();
+  } catch (const Error&) {  // A config can be read without its weights.
+    return vision["dim_embed"] && !vision["embed_dim"];
+  }
+}
+
+/// Microsoft's code obeys this setting, and transformers does not.
+void check_feature_source(const Setting& source, bool is_microsoft, Config& config) {
+  constexpr const char* mean_then_cells =
+      R"(["spatial_avg_pool", "temporal_avg_pool"], ["spatial_avg_pool", "last_frame"])";
+  if (!source.differs_from(mean_then_cells)) return;
+  if (is_microsoft) source.reject(R"(should be ["spatial_avg_pool", "temporal_avg_pool"], the only one supported)");
+  config.notices.push_back(source.ignored());
 }
 
 void read_channels(const Setting& setting, std::array<float, 3>& values) {
@@ -109,16 +100,44 @@ void read_channels(const Setting& setting, std::array<float, 3>& values) {
   for (int channel = 0; channel < 3; ++channel) values[channel] = static_cast<float>(items[channel].real(0));
 }
 
-void read_pixels(const Setting& processor, Config& config) {
-  const Setting size = processor["size"];
+/// One number, or an object.
+Size read_size(const Setting& size, Size fallback) {
   const Setting side = size.is_number() ? size : size["shortest_edge"];
-  config.image_size = {(side ? side : size["width"]).count(config.image_size.width),
-                       (side ? side : size["height"]).count(config.image_size.height)};
+  return {(side ? side : size["width"]).count(fallback.width), (side ? side : size["height"]).count(fallback.height)};
+}
+
+/// Images are always stretched to one size, with Pillow's bicubic filter.
+void read_resizing(const Setting& processor, Config& config) {
+  const Setting size = processor["size"];
+  config.image_size = read_size(size, config.image_size);
+  const auto ignore_if = [&](bool changes_pixels, const char* key) {
+    if (changes_pixels) config.notices.push_back(processor[key].ignored());
+  };
+  const auto changes_size = [&](const char* flag, const char* key, Size fallback) {
+    return processor[flag].flag(false) && read_size(processor[key], fallback) != config.image_size;
+  };
+  constexpr Size clip_crop = {224, 224};
+  ignore_if(processor["do_resize"].differs_from("true"), "do_resize");
+  ignore_if(processor["resample"].differs_from("3"), "resample");
+  ignore_if(changes_size("do_center_crop", "crop_size", clip_crop), "do_center_crop");
+  ignore_if(changes_size("do_pad", "pad_size", config.image_size), "do_pad");
+  // Every other form of it keeps an image's proportions.
+  ignore_if(size && (size.is_number() || !size["width"] || !size["height"]), "size");
+}
+
+void read_normalisation(const Setting& processor, Config& config) {
   read_channels(processor["image_mean"], config.pixel_mean);
   read_channels(processor["image_std"], config.pixel_deviation);
   if (!processor["do_normalize"].flag(true)) {
     config.pixel_mean.fill(0);
     config.pixel_deviation.fill(1);
+  }
+  // (x factor - mean) / deviation = (x / 255 - mean / k) / (deviation / k), where k = 255 factor.
+  const Setting factor = processor["rescale_factor"];
+  const double k = 255 * (processor["do_rescale"].flag(true) ? factor.real(1.0 / 255) : 1);
+  if (k < 1e-9 || k > 1e9) factor.reject("should be a positive number such as 1/255");
+  for (auto* values : {&config.pixel_mean, &config.pixel_deviation}) {
+    for (float& value : *values) value /= static_cast<float>(k);
   }
 }
 
@@ -174,14 +193,21 @@ Config load_config(const std::string& folder) {
   for (const Setting& half : {text, vision}) {
     if (!half) half.reject("is missing, so this is not a Florence-2 checkpoint");
   }
-  Config config = read_text_half(folder, text);
+  Config config = read_text_half(text);
   require_gelu(vision);
   config.stages = read_stages(vision);
   config.window = vision["window_size"].count(config.window);
 
+  const bool is_microsoft = has_microsoft_layout(folder, vision);
+  check_feature_source(vision["image_feature_source"], is_microsoft, config);
+  const Setting generation = Setting::read_if_present(folder + "/generation_config.json");
+  config.search = read_search(generation, text, is_microsoft, config.notices);
+
   const Setting processor = Setting::read_if_present(folder + "/processor_config.json");
   const Setting nested = processor["image_processor"];
-  read_pixels(nested ? nested : Setting::read_if_present(folder + "/preprocessor_config.json"), config);
+  const Setting pixels = nested ? nested : Setting::read_if_present(folder + "/preprocessor_config.json");
+  read_resizing(pixels, config);
+  read_normalisation(pixels, config);
   config.banned_phrases = read_banned_phrases(processor);
   try {
     check_config(config);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 
 #include "core/arithmetic.h"
 #include "core/check.h"
 #include "models/florence2/lora_config.h"
+#include "models/florence2/weight_change.h"
 #include "models/florence2/weight_names.h"
 
 namespace pumice::florence2 {
@@ -19,26 +19,15 @@ bool strip_suffix(std::string& text, std::string_view suffix) {
   return true;
 }
 
-/// A tensor as an f32 matrix: its first axis by the rest.
-Tensor as_matrix(const Tensor& tensor) {
-  return tensor.to(DType::f32).reshaped({tensor.shape()[0], tensor.elements() / tensor.shape()[0]});
+/// Takes `part` out of `text` if it is there.
+bool strip_part(std::string& text, std::string_view part) {
+  const std::size_t at = text.find(part);
+  if (at != std::string::npos) text.erase(at, part.size());
+  return at != std::string::npos;
 }
 
-Tensor transposed_matrix(const Tensor& matrix) {
-  const std::int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
-  Tensor result(DType::f32, {columns, rows});
-  const std::span<const float> from = matrix.values<float>();
-  const std::span<float> to = result.mutable_values<float>();
-  for (std::int64_t i = 0; i < rows * columns; ++i) to[i % columns * rows + i / columns] = from[i];
-  return result;
-}
-
-/// An f32 matrix cut to `rows`, or filled up to them with zeros.
-Tensor with_rows(const Tensor& matrix, std::int64_t rows) {
-  std::vector<float> values = matrix.to_vector<float>();
-  values.resize(rows * matrix.shape()[1]);
-  return {{rows, matrix.shape()[1]}, values};
-}
+/// The tables that the prompt, the answer and the logits use. The encoder is given embeddings, so its own is idle.
+constexpr const char* used_tables[] = {shared_table_name, decoder_table_name, head_name};
 
 bool is_token_table(const std::string& name) {
   return name == shared_table_name || name == encoder_table_name || name == decoder_table_name || name == head_name;
@@ -47,38 +36,24 @@ bool is_token_table(const std::string& name) {
 /// transformers' layout pads Microsoft's vocabulary to a multiple of 64 rows.
 bool differ_by_padding(std::int64_t rows, std::int64_t other) { return round_up(rows, 64) == round_up(other, 64); }
 
-/// weight + scale left right, in f32.
-Tensor plus_product(const Tensor& weight, const Tensor& left, const Tensor& right, float scale) {
-  const std::int64_t rows = left.shape()[0], rank = left.shape()[1], columns = right.shape()[1];
-  const Tensor flat = weight.reshaped({rows, columns});
-  const std::span<const float> factors = left.values<float>(), directions = right.values<float>();
-  Tensor result(DType::f32, weight.shape());
-  for (std::int64_t row = 0; row < rows; ++row) {
-    const auto* const stored = static_cast<const char*>(flat.data()) + row * columns * size_of(flat.dtype());
-    const Tensor base = Tensor::wrap({flat.dtype(), {columns}}, stored).to(DType::f32);
-    float* const out = result.mutable_values<float>().data() + row * columns;
-    std::copy_n(base.values<float>().data(), columns, out);
-    for (std::int64_t k = 0; k < rank; ++k) {
-      const float factor = scale * factors[row * rank + k];
-      const float* const direction = directions.data() + k * columns;
-      for (std::int64_t column = 0; column < columns; ++column) out[column] += factor * direction[column];
-    }
-  }
-  return result;
-}
+bool is_filled_matrix(const Shape& shape) { return shape.size() == 2 && element_count(shape) > 0; }
 
 class MergedWeights final : public WeightSource {
  public:
   MergedWeights(std::shared_ptr<const WeightSource> base, std::shared_ptr<const WeightSource> adapter,
-                const std::string& config_path)
+                const LoraConfig& config, std::int64_t tokenizer_size)
       : base_(std::move(base)), adapter_(std::move(adapter)), names_(*base_) {
-    const LoraConfig config(config_path);
-    for (const std::string& key : adapter_->names()) add_tensor(key);
-    if (changes_.empty()) fail(ErrorKind::invalid_file, "the adapter beside {} holds no tensors", config_path);
+    for (const std::string& key : adapter_->names()) add_tensor(key, config);
+    if (changes_.empty()) fail(ErrorKind::invalid_file, "the adapter beside {} holds no tensors", config.path());
+    for (const char* name : used_tables) change_of(name, {});
+    share_saved_tables();
+    share_token_rows();
+    resize_tables(tokenizer_size);
     for (auto& [name, change] : changes_) {
-      if (!change.module.empty()) set_scale(name, change, config);
+      if (change.token_rows) check_token_rows(name, change);
+      if (change.a || change.b) set_scale(name, change, config);
     }
-    keep_other_tables();
+    drop_repeated_tables();
     fit_logit_bias();
   }
 
@@ -94,47 +69,43 @@ class MergedWeights final : public WeightSource {
 
   TensorType type(const std::string& name) const override {
     const auto found = changes_.find(name);
-    if (found == changes_.end()) return base_->type(name);
-    const Change& change = found->second;
-    if (change.start) return change.start->type();
-    const TensorType start = change.source->type(change.key);
-    return change.module.empty() ? start : TensorType{DType::f32, start.shape};
+    return found == changes_.end() ? base_->type(name) : found->second.type();
   }
 
   Tensor read(const std::string& name) const override {
     const auto found = changes_.find(name);
-    if (found == changes_.end()) return base_->read(name);
-    const Change& change = found->second;
-    Tensor start = change.start ? *change.start : change.source->read(change.key);
-    if (change.module.empty()) return start;
-    const Tensor a = as_matrix(adapter_->read(change.a)), b = as_matrix(adapter_->read(change.b));
-    const Tensor left = with_rows(change.transposed ? transposed_matrix(a) : b, start.shape()[0]);
-    return plus_product(start, left, change.transposed ? transposed_matrix(b) : a, change.scale);
+    return found == changes_.end() ? base_->read(name) : found->second.read();
   }
 
  private:
-  /// A tensor of `source`, plus scale B A where the adapter has factors for `module`.
-  struct Change {
-    const WeightSource* source;
-    std::string key;
-    std::optional<Tensor> start = {};  ///< In f32, in place of that tensor where its form had to change.
-    std::string module = {}, a = {}, b = {};
-    bool transposed = false;
-    float scale = 0;
+  struct Change : WeightChange {
+    std::string module = {};  ///< PEFT's name for the layer that has factors.
+    bool is_copy = false;     ///< PEFT trained a copy of the layer, which is tied to nothing.
   };
+
+  StoredWeight in_base(const std::string& name) const {
+    return {base_.get(), names_.stored(is_token_table(name) ? names_.own_or_token_table(name) : name)};
+  }
 
   /// A tied table that changes becomes a tensor of its own, so the others stay as they were.
   Change& change_of(const std::string& name, const std::string& adapter_key) {
-    const std::string origin = is_token_table(name) ? names_.own_or_token_table(name) : name;
-    if (!names_.contains(origin)) {
+    const StoredWeight start = in_base(name);
+    if (is_token_table(name)) names_.rows(names_.own_or_token_table(name));  // Throws if it is missing or misshapen.
+    if (!base_->contains(start.key)) {
       fail(ErrorKind::invalid_file, "the adapter's tensor '{}' matches none of the checkpoint's", adapter_key);
     }
-    return changes_.try_emplace(names_.stored(name), Change{base_.get(), names_.stored(origin)}).first->second;
+    return changes_.try_emplace(names_.stored(name), Change{{start}}).first->second;
   }
 
-  void add_tensor(const std::string& key) {
+  Change& table(const std::string& name) { return changes_.at(names_.stored(name)); }
+  bool are_tied(const std::string& first, const std::string& second) const {
+    return same_contents(in_base(first), in_base(second));
+  }
+
+  void add_tensor(const std::string& key, const LoraConfig& config) {
     constexpr std::string_view prefix = "base_model.model.";
     std::string path = key.starts_with(prefix) ? key.substr(prefix.size()) : key;
+    const StoredWeight tensor = {adapter_.get(), key};
     const bool is_embedding = path.ends_with(".lora_embedding_A") || path.ends_with(".lora_embedding_B");
     const bool is_a = strip_suffix(path, ".lora_A.weight") || strip_suffix(path, ".lora_embedding_A");
     const bool is_b = strip_suffix(path, ".lora_B.weight") || strip_suffix(path, ".lora_embedding_B");
@@ -142,37 +113,106 @@ class MergedWeights final : public WeightSource {
       const std::string name = plain_name(path + ".weight");
       Change& change = change_of(name, key);
       change.module = path;
-      (is_a ? change.a : change.b) = key;
-      change.transposed = is_embedding || (name == projection_name && names_.is_microsoft());
-      return;
-    }
-    // Anything else was saved whole: `modules_to_save`, trained biases, and the tables under an adapted head.
-    constexpr std::string_view wrapper = ".base_layer";
-    if (const std::size_t at = path.find(wrapper); at != std::string::npos) path.erase(at, wrapper.size());
-    Change& change = change_of(plain_name(path), key);
-    change.source = adapter_.get();
-    change.key = key;
-    // The two layouts store the projection as each other's transpose.
-    const bool is_matrix = adapter_->type(key).shape.size() == 2 && adapter_->type(key).elements() > 0;
-    if (plain_name(path) == projection_name && path != names_.stored(projection_name) && is_matrix) {
-      change.start = transposed_matrix(as_matrix(adapter_->read(key)));
+      (is_a ? change.a : change.b) = tensor;
+      change.transposes_product = is_embedding || (name == projection_name && names_.is_microsoft());
+    } else if (strip_suffix(path, ".token_adapter.trainable_tokens_delta")) {
+      strip_suffix(path, ".base_layer");
+      Change& change = change_of(plain_name(path + ".weight"), key);
+      change.token_rows = tensor;  // Whatever its name says, these replace the rows.
+      change.tokens = config.trained_tokens(path);
+    } else {
+      add_whole_tensor(path, tensor, config);
     }
   }
 
-  void set_scale(const std::string& name, Change& change, const LoraConfig& config) const {
-    if (change.a.empty() || change.b.empty()) {
-      fail(ErrorKind::invalid_file, "the adapter has '{}' without its other factor", change.a + change.b);
+  /// `modules_to_save`, trained biases, and the tables of a vocabulary that was adapted or resized.
+  void add_whole_tensor(std::string path, const StoredWeight& tensor, const LoraConfig& config) {
+    bool is_original = false;
+    for (const char* wrapper : {".token_adapter", ".base_layer", ".original_module"}) {
+      while (strip_part(path, wrapper)) is_original = true;
     }
-    const Shape weight = type(name).shape;
-    const Shape a = adapter_->type(change.a).shape, b = adapter_->type(change.b).shape;
+    const bool is_copy = strip_part(path, ".modules_to_save") || (!is_original && config.trains_copy(path));
+    const std::string name = plain_name(path);
+    Change& change = change_of(name, tensor.key);
+    const bool is_matrix = is_filled_matrix(tensor.type().shape);
+    if (is_token_table(name) && !is_matrix) {
+      fail(ErrorKind::invalid_file, "the adapter's tensor '{}' has shape {}, but should be a table", tensor.key,
+           to_string(tensor.type().shape));
+    }
+    if (is_token_table(name) && !is_copy) saved_tables_[name] = tensor;
+    if (change.is_copy && !is_copy) return;
+    change.start = tensor;
+    change.is_copy = is_copy;
+    // The two layouts store the projection as each other's transpose.
+    change.transposes_start = name == projection_name && path != names_.stored(projection_name) && is_matrix;
+  }
+
+  /// PEFT loads a table that is no copy into the model's own parameter, and so into every table tied to it.
+  void share_saved_tables() {
+    for (const char* name : used_tables) {
+      for (const auto& [saved_name, tensor] : saved_tables_) {
+        if (table(name).start.source == base_.get() && are_tied(name, saved_name)) table(name).start = tensor;
+      }
+    }
+  }
+
+  /// The shared table's trained rows serve the tables tied to it, unless one of those trains other tokens.
+  void share_token_rows() {
+    const Change& shared = table(shared_table_name);
+    const auto differs = [&](const Change& other) { return other.token_rows && other.tokens != shared.tokens; };
+    if (!shared.token_rows || differs(table(decoder_table_name)) || differs(table(head_name))) return;
+    for (const char* name : {decoder_table_name, head_name}) {
+      if (!are_tied(name, shared_table_name)) continue;
+      table(name).token_rows = shared.token_rows;
+      table(name).tokens = shared.tokens;
+    }
+  }
+
+  /// A vocabulary that was resized for training shows in the tables that were saved, or else only in its tokens.
+  void resize_tables(std::int64_t tokenizer_size) {
+    std::int64_t saved_rows = 0, needed_rows = tokenizer_size;
+    for (const char* name : used_tables) {
+      const Change& change = table(name);
+      if (change.start.source != base_.get()) saved_rows = std::max(saved_rows, change.start.type().shape[0]);
+      for (const int token : change.tokens) needed_rows = std::max<std::int64_t>(needed_rows, token + 1);
+    }
+    for (auto& [name, change] : changes_) {
+      if (!is_token_table(plain_name(name))) continue;
+      const std::int64_t stored = change.start.type().shape[0];
+      const std::int64_t rows = saved_rows > 0 ? saved_rows : std::max(stored, needed_rows);
+      // A few bytes of JSON must not be able to ask for gigabytes.
+      if (saved_rows == 0 && rows > 2 * stored) {
+        fail(ErrorKind::invalid_file, "the adapter has token {}, and the checkpoint only {}: is it for another model?",
+             rows - 1, stored);
+      }
+      if (rows != stored) change.rows = rows;
+    }
+  }
+
+  static void check_token_rows(const std::string& name, const Change& change) {
+    const Shape weight = change.type().shape, rows = change.token_rows.type().shape;
+    const bool fits = is_filled_matrix(weight) && is_filled_matrix(rows) &&
+                      rows == Shape{std::ssize(change.tokens), weight[1]} &&
+                      *std::max_element(change.tokens.begin(), change.tokens.end()) < weight[0];
+    if (!fits) {
+      fail(ErrorKind::invalid_file, "the adapter's rows {} for {} trainable_token_indices do not fit tensor '{}' {}",
+           to_string(rows), change.tokens.size(), name, to_string(weight));
+    }
+  }
+
+  static void set_scale(const std::string& name, Change& change, const LoraConfig& config) {
+    if (!change.a || !change.b) {
+      fail(ErrorKind::invalid_file, "the adapter has '{}' without its other factor", change.a.key + change.b.key);
+    }
+    const Shape weight = change.type().shape, a = change.a.type().shape, b = change.b.type().shape;
     const auto is_matrix = [](const Shape& shape) { return shape.size() >= 2 && element_count(shape) > 0; };
     const auto columns = [](const Shape& shape) { return element_count(shape) / shape[0]; };
     const auto rows_fit = [&](std::int64_t rows) {
       return rows == weight[0] || (is_token_table(plain_name(name)) && differ_by_padding(rows, weight[0]));
     };
     const bool fits = is_matrix(weight) && is_matrix(a) && is_matrix(b) && columns(b) == a[0] &&
-                      rows_fit(change.transposed ? columns(a) : b[0]) &&
-                      columns(weight) == (change.transposed ? b[0] : columns(a));
+                      rows_fit(change.transposes_product ? columns(a) : b[0]) &&
+                      columns(weight) == (change.transposes_product ? b[0] : columns(a));
     if (!fits) {
       fail(ErrorKind::invalid_file,
            "the adapter's factors {} and {} do not fit tensor '{}' {}: is it for another model?", to_string(b),
@@ -181,13 +221,15 @@ class MergedWeights final : public WeightSource {
     change.scale = config.scale(change.module, a[0]);
   }
 
-  /// Tables that are not stored fall back on the shared one, which must then keep its old contents for them.
-  void keep_other_tables() {
-    if (changes_.contains(names_.stored(shared_table_name))) {
-      change_of(decoder_table_name, {});
-      change_of(head_name, {});
-    } else if (!names_.contains(shared_table_name) && names_.contains(names_.token_table())) {
-      change_of(shared_table_name, {});
+  /// A table that is not stored falls back on the shared one, so the device holds equal tables once.
+  void drop_repeated_tables() {
+    const Change& shared = table(shared_table_name);
+    for (const char* name : {decoder_table_name, head_name}) {
+      const Change& other = table(name);
+      if (!names_.contains(name) && !shared.a && !other.a && other.token_rows == shared.token_rows &&
+          same_contents(other.start, shared.start)) {
+        changes_.erase(names_.stored(name));
+      }
     }
   }
 
@@ -200,20 +242,22 @@ class MergedWeights final : public WeightSource {
     if (base_->type(bias).elements() == tokens) return;
     std::vector<float> values = base_->read(bias).to_vector<float>();
     values.resize(tokens);
-    change_of(logit_bias_name, {}).start = Tensor({1, tokens}, values);
+    fitted_bias_ = weights_from({{bias, Tensor({1, tokens}, values)}});
+    changes_[bias].start = {fitted_bias_.get(), bias};
   }
 
-  std::shared_ptr<const WeightSource> base_, adapter_;
+  std::shared_ptr<const WeightSource> base_, adapter_, fitted_bias_;
   WeightNames names_;
-  std::map<std::string, Change> changes_;  ///< By the checkpoint's names.
+  std::map<std::string, Change> changes_;             ///< By the checkpoint's names.
+  std::map<std::string, StoredWeight> saved_tables_;  ///< Those that are no copies, by our names.
 };
 
 }  // namespace
 
 std::shared_ptr<const WeightSource> with_lora(std::shared_ptr<const WeightSource> base,
-                                              std::shared_ptr<const WeightSource> adapter,
-                                              const std::string& config_path) {
-  return std::make_shared<MergedWeights>(std::move(base), std::move(adapter), config_path);
+                                              std::shared_ptr<const WeightSource> adapter, const LoraConfig& config,
+                                              std::int64_t tokenizer_size) {
+  return std::make_shared<MergedWeights>(std::move(base), std::move(adapter), config, tokenizer_size);
 }
 
 }  // namespace pumice::florence2

@@ -8,20 +8,34 @@
 #include "core/check.h"
 #include "io/file.h"
 #include "models/florence2/answers.h"
+#include "models/florence2/checkpoint.h"
 #include "models/florence2/engine.h"
+#include "models/florence2/lora_config.h"
 #include "models/florence2/tasks.h"
 
 namespace pumice::florence2 {
 
 namespace {
 
-bool has_tokenizer(const std::string& folder) {
-  return io::is_file(folder + "/tokenizer.json") || io::is_file(folder + "/vocab.json");
+/// An adapter that adds tokens is saved with its tokenizer.
+std::string tokenizer_path(const std::string& folder, const ModelOptions& options) {
+  if (!options.tokenizer.empty()) return options.tokenizer;
+  return !options.lora.empty() && has_tokenizer(options.lora) ? options.lora : folder;
 }
 
-/// An adapter that adds tokens is saved with its tokenizer.
-const std::string& tokenizer_folder(const std::string& folder, const ModelOptions& options) {
-  return !options.lora.empty() && has_tokenizer(options.lora) ? options.lora : folder;
+void require_tokenizer(const std::string& path) {
+  if (io::is_file(path) || has_tokenizer(path)) return;
+  fail(ErrorKind::invalid_file,
+       "{}: has no tokenizer.json, nor vocab.json and merges.txt. Name a checkpoint that has them, such as {}, with "
+       "--tokenizer (ModelOptions::tokenizer)",
+       path, default_model);
+}
+
+Config config_with_adapter(const std::string& folder, const std::string& lora) {
+  Config config = load_config(folder);
+  if (lora.empty()) return config;
+  for (std::string& notice : LoraConfig(lora).notices()) config.notices.push_back(std::move(notice));
+  return config;
 }
 
 }  // namespace
@@ -30,9 +44,9 @@ struct detail::ModelData {
   // Parsing the tokenizer takes as long as compiling a graph, so the two overlap.
   ModelData(Config config, const std::string& folder, const Device& device, const ModelOptions& options)
       : vocabulary(
-            std::async(std::launch::async, [from = tokenizer_folder(folder, options)] { return Vocabulary(from); })),
+            std::async(std::launch::async, [from = tokenizer_path(folder, options)] { return Vocabulary(from); })),
         engine(std::move(config), open_weights(folder, options.lora), device, options) {
-    if (!has_tokenizer(tokenizer_folder(folder, options))) vocabulary.get();  // Throws now, not at the first request.
+    require_tokenizer(tokenizer_path(folder, options));  // Now, not at the first request.
   }
 
   std::shared_future<Vocabulary> vocabulary;
@@ -104,7 +118,7 @@ std::vector<text::Sequence> search_group(Engine& engine, const Vocabulary& vocab
 }  // namespace
 
 Model::Model(const std::string& folder, const Device& device, const ModelOptions& options)
-    : data_(std::make_unique<detail::ModelData>(load_config(folder), folder, device, options)) {}
+    : data_(std::make_unique<detail::ModelData>(config_with_adapter(folder, options.lora), folder, device, options)) {}
 
 Model::Model(Model&&) noexcept = default;
 Model& Model::operator=(Model&&) noexcept = default;

@@ -1,5 +1,6 @@
 #include "models/florence2/settings_file.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "core/check.h"
@@ -85,6 +86,16 @@ std::string Setting::text(const std::string& fallback) const {
   if (!value_) return fallback;
   if (!is_text()) reject("should be a string");
   return as_json(value_).get<std::string>();
+}
+
+bool Setting::differs_from(std::string_view neutral) const {
+  if (!value_ || as_json(value_).empty()) return false;
+  const io::Json values = io::Json::parse(fmt::format("[{}]", neutral));
+  return std::find(values.begin(), values.end(), as_json(value_)) == values.end();
+}
+
+std::string Setting::ignored() const {
+  return fmt::format("{}: {} is not applied, which may change the answers", file_, key_);
 }
 
 void Setting::reject(const std::string& complaint) const {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace pumice::florence2 {
@@ -33,12 +34,22 @@ class PUMICE_API Setting {
   bool flag(bool fallback) const;
   std::string text(const std::string& fallback) const;
 
+  /// Whether it is present, not an empty list or object, and none of `neutral`: JSON values with commas between.
+  bool differs_from(std::string_view neutral) const;
+  /// The notice for a setting that is not applied.
+  std::string ignored() const;
   /// Throws "FILE: KEY `complaint`".
   [[noreturn]] void reject(const std::string& complaint) const;
 
  private:
   std::shared_ptr<const void> value_;  ///< An io::Json, whose header is slow to compile.
   std::string file_, key_;
+};
+
+/// A setting that is not implemented, with the values at which it changes nothing, as `differs_from` takes them.
+struct UnsupportedKey {
+  const char* key;
+  const char* neutral = "";
 };
 
 }  // namespace pumice::florence2

@@ -65,6 +65,19 @@ std::string region_tokens(const Box& box, Size size) {
                      bin_of_pixel(box.y2, size.height));
 }
 
+/// A model card's tag stands for its task's prompt, and the rest is the task's input.
+std::string expand_tag(const std::string& prompt) {
+  const std::optional<Task> task = task_in_prompt(prompt);
+  if (!task) return prompt;
+  const TaskFacts& facts = facts_of(*task);
+  const std::string tag = task_tag(*task);
+  const std::string input = trimmed(std::string(prompt).erase(prompt.find(tag), tag.size()));
+  PUMICE_CHECK(input.empty() || facts.input != TaskInput::none, "the tag {} takes no text after it", tag);
+  PUMICE_CHECK(!input.empty() || facts.input == TaskInput::none, "the tag {} needs {} after it", tag,
+               facts.input == TaskInput::text ? "a text" : "four <loc_N> tokens");
+  return facts.prompt + input + facts.after_input;
+}
+
 }  // namespace
 
 std::vector<Task> all_tasks() {
@@ -86,13 +99,23 @@ std::optional<Task> find_task(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<Task> task_in_prompt(std::string_view prompt) {
+  const std::string text = trimmed(prompt);
+  for (const Task task : all_tasks()) {
+    // transformers also takes an input that comes before its tag.
+    const std::size_t at = text.find(task_tag(task));
+    if (at == 0 || (at != std::string::npos && task_input(task) != TaskInput::none)) return task;
+  }
+  return std::nullopt;
+}
+
 std::string prompt_of(const Request& request, Size size) {
   const TaskFacts& facts = facts_of(request.task);
   const TaskInput taken = request.prompt ? TaskInput::none : facts.input;
   const std::string taker = request.prompt ? "a free-form prompt" : fmt::format("the task {}", facts.name);
   PUMICE_CHECK(request.text.empty() || taken == TaskInput::text, "{} takes no separate text", taker);
   PUMICE_CHECK(!request.region || taken == TaskInput::region, "{} takes no separate region", taker);
-  if (request.prompt) return *request.prompt;
+  if (request.prompt) return expand_tag(*request.prompt);
   std::string input;
   if (facts.input == TaskInput::text) {
     input = trimmed(request.text);

@@ -15,6 +15,11 @@ inline constexpr const char* head_name = "lm_head.weight";
 inline constexpr const char* logit_bias_name = "final_logits_bias";
 inline constexpr const char* projection_name = "multi_modal_projector.image_projection.weight";
 
+/// A name without the parts that `torch.compile` and the parallel wrappers add, such as "_orig_mod." and "module.".
+std::string unwrapped_name(const std::string& name);
+/// `source` with each name unwrapped.
+std::shared_ptr<const WeightSource> unwrapped(std::shared_ptr<const WeightSource> source);
+
 /// Our name for a tensor of a checkpoint in either layout.
 PUMICE_API std::string plain_name(const std::string& stored);
 /// Microsoft's name for one of ours.
