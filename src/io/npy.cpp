@@ -82,25 +82,49 @@ class NpyHeader {
   const std::string& path_;
 };
 
-/// Takes the header off the front of `file`, leaving the data.
-std::string_view take_npy_header(std::string_view& file, const std::string& path) {
-  if (file.starts_with("PK\3\4"))
+/// Reads up to the start of the data.
+std::string read_npy_header(io::File& file, std::uint64_t& bytes_read) {
+  const std::string& path = file.path();
+  std::string start;
+  const auto need = [&](std::size_t bytes) {
+    file.read_up_to(start, bytes);
+    if (start.size() < bytes) fail(ErrorKind::invalid_file, "{}: truncated in its header", path);
+  };
+  file.read_up_to(start, npy_magic.size());
+  if (start.starts_with("PK\3\4"))
     fail(ErrorKind::invalid_file, "{}: an .npz archive; unzip it to get .npy files", path);
-  if (!file.starts_with(npy_magic)) fail(ErrorKind::invalid_file, "{}: not a .npy file", path);
-  if (file.size() < 12) fail(ErrorKind::invalid_file, "{}: truncated in its header", path);
-  const int version = static_cast<unsigned char>(file[6]);
+  if (start != npy_magic) fail(ErrorKind::invalid_file, "{}: not a .npy file", path);
+  need(12);
+  const int version = static_cast<unsigned char>(start[6]);
   if (version < 1 || version > 3) fail(ErrorKind::unsupported, "{}: unsupported .npy version {}", path, version);
   const std::size_t length_bytes = version == 1 ? 2 : 4;
   std::uint32_t length = 0;
-  std::memcpy(&length, file.data() + 8, length_bytes);
-  file.remove_prefix(8 + length_bytes);
+  std::memcpy(&length, start.data() + 8, length_bytes);
   if (length > max_npy_header_bytes) {
     fail(ErrorKind::invalid_file, "{}: its header passes the limit of {} bytes", path, max_npy_header_bytes);
   }
-  if (length > file.size()) fail(ErrorKind::invalid_file, "{}: truncated in its header", path);
-  const std::string_view header = file.substr(0, length);
-  file.remove_prefix(length);
-  return header;
+  need(8 + length_bytes + length);
+  bytes_read = start.size();
+  return start.substr(8 + length_bytes, length);
+}
+
+std::string read_npy_data(io::File& file, std::uint64_t header_bytes, const io::StoredType& type, const Shape& shape) {
+  const std::uint64_t bytes = io::stored_bytes(type, shape);
+  const auto check_length = [&](std::uint64_t found) {
+    if (found >= bytes) return;
+    fail(ErrorKind::invalid_file, "{}: truncated: {} bytes of data are too few for {}{}", file.path(), found,
+         type.numpy_name, to_string(shape));
+  };
+  std::string data;
+  if (file.size() < header_bytes) {  // A pipe.
+    file.read_rest(data, std::numeric_limits<std::int64_t>::max());
+  } else {
+    check_length(file.size() - header_bytes);
+    file.read_up_to(data, bytes);
+  }
+  check_length(data.size());
+  data.resize(bytes);
+  return data;
 }
 
 Tensor from_column_major(const Tensor& stored) {
@@ -112,31 +136,42 @@ Tensor from_column_major(const Tensor& stored) {
 
 }  // namespace
 
-Tensor load_npy(const std::string& path) {
-  std::string contents = io::read_file(path, std::numeric_limits<std::int64_t>::max());
-  std::string_view data = contents;
-  const NpyHeader header(take_npy_header(data, path), path);
+Tensor load_npy(const std::string& path, std::string& element_type) {
+  io::File file = io::File::for_reading(path);
+  std::uint64_t header_bytes = 0;
+  const std::string text = read_npy_header(file, header_bytes);
+  const NpyHeader header(text, path);
   const io::StoredType& type = header.type();
   const Shape shape = header.shape();
-  const std::uint64_t bytes = io::stored_bytes(type, shape);
-  if (bytes > data.size()) {
-    fail(ErrorKind::invalid_file, "{}: truncated: {} bytes of data are too few for {}{}", path, data.size(),
-         type.numpy_name, to_string(shape));
-  }
-  char* const start = contents.data() + (contents.size() - data.size());
+  std::string data = read_npy_data(file, header_bytes, type, shape);
   if (header.big_endian()) {
-    for (char* element = start; element < start + bytes; element += type.bytes) {
+    for (char* element = data.data(); element < data.data() + data.size(); element += type.bytes) {
       std::reverse(element, element + type.bytes);
     }
   }
-  const Tensor tensor = io::copy_stored(type, shape, start);
+  const Tensor tensor = io::copy_stored(type, shape, data.data());
+  element_type = type.name;
   return header.fortran_order() ? from_column_major(tensor) : tensor;
 }
 
-void save_npy(const std::string& path, const Tensor& tensor) {
+Tensor load_npy(const std::string& path) {
+  std::string element_type;
+  return load_npy(path, element_type);
+}
+
+void save_npy(const std::string& path, const Tensor& tensor) { save_npy(path, tensor, to_string(tensor.dtype())); }
+
+void save_npy(const std::string& path, const Tensor& tensor, const std::string& element_type) {
   PUMICE_CHECK(tensor.shape().size() <= max_npy_rank, "save_npy: more than {} dimensions", max_npy_rank);
-  const Tensor stored = tensor.dtype() == DType::bf16 ? tensor.to(DType::f32) : tensor;
-  const io::StoredType& type = io::stored_type_of(stored.dtype());
+  const io::StoredType& type = io::stored_type_named(element_type == "bf16" ? "f32" : element_type);
+  const std::string inexact = io::first_inexact_entry(tensor, type);
+  PUMICE_CHECK(inexact.empty(), "save_npy: {} cannot hold {} exactly", type.name, inexact);
+  const Tensor stored = tensor.to(type.dtype);
+  std::string reverted;
+  if (type.revert != nullptr) {
+    reverted.resize(io::stored_bytes(type, stored.shape()));
+    type.revert(io::bytes_of(stored).data(), reverted.data(), stored.elements());
+  }
   const std::string sizes = to_string(stored.shape());
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", type.bytes == 1 ? '|' : '<',
@@ -145,7 +180,8 @@ void save_npy(const std::string& path, const Tensor& tensor) {
   header.append(-(npy_magic.size() + 4 + header.size() + 1) % 64, ' ').push_back('\n');
   const std::string version_and_length = {1, 0, static_cast<char>(header.size()),
                                           static_cast<char>(header.size() >> 8)};
-  io::write_file(path, {npy_magic, version_and_length, header, io::bytes_of(stored)});
+  io::write_file(path,
+                 {npy_magic, version_and_length, header, type.revert != nullptr ? reverted : io::bytes_of(stored)});
 }
 
 }  // namespace pumice

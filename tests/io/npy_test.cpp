@@ -1,5 +1,7 @@
 #include <pumice/npy.h>
 
+#include <filesystem>
+
 #include "io/scratch.h"
 #include "support/errors.h"
 
@@ -27,6 +29,34 @@ TEST(Npy, WritesTheBytesThatNumPyDoes) {
   }
   save_npy(scratch.path("x.npy"), load_npy(npy_fixture("f4")).to(DType::bf16));
   EXPECT_EQ(contents_of(scratch.path("x.npy")), contents_of(npy_fixture("f4")));
+}
+
+TEST(Npy, WritesTheTypesThatHaveNoDtype) {
+  const Scratch scratch;
+  const std::string path = scratch.path("x.npy");
+  for (const char* name : {"f8", "i2", "u2", "u4", "u8"}) {
+    std::string type;
+    const Tensor tensor = load_npy(npy_fixture(name), type);
+    save_npy(path, tensor, type);
+    EXPECT_EQ(contents_of(path), contents_of(npy_fixture(name))) << name;
+  }
+  PUMICE_EXPECT_ERROR(save_npy(path, Tensor({1}, std::vector{-1}), "u16"), "u16 cannot hold -1");
+  PUMICE_EXPECT_ERROR(save_npy(path, Tensor(), "short"), "no element type is named 'short'");
+}
+
+/// The files are sparse, and larger than any memory.
+TEST(Npy, ReadsNoMoreThanItNeeds) {
+  const Scratch scratch;
+  const auto load_padded = [&](const std::string& start) {
+    const std::string path = scratch.write("x.npy", start);
+    std::filesystem::resize_file(path, std::uint64_t{1} << 40);
+    return load_npy(path);
+  };
+  std::string whole = contents_of(npy_fixture("f4"));
+  PUMICE_EXPECT_ERROR(load_padded("RIFF"), "not a .npy file");
+  EXPECT_EQ(load_padded(whole).shape(), (Shape{2, 3, 4}));
+  const std::string longer = "(1099511627776,), }";
+  PUMICE_EXPECT_ERROR(load_padded(whole.replace(whole.find("(2,"), longer.size(), longer)), "too few");
 }
 
 TEST(Npy, RejectsWhatItCannotRead) {
