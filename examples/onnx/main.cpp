@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <map>
 
 #include <fmt/core.h>
 #include <pumice/npy.h>
@@ -56,7 +57,9 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, co
   return {text.substr(0, sign), text.substr(sign + 1)};
 }
 
-pm::onnx::ImportOptions import_options(const Flags& flags) {
+using ElementTypes = std::map<std::string, std::string>;
+
+pm::onnx::ImportOptions import_options(const Flags& flags, ElementTypes& stored_types) {
   pm::onnx::ImportOptions options{.from = flags.from, .to = flags.to};
   for (const std::string& text : flags.dimensions) {
     const auto [name, size] = split_assignment(text, "--dim NAME=SIZE");
@@ -70,8 +73,23 @@ pm::onnx::ImportOptions import_options(const Flags& flags) {
     const auto [name, path] = split_assignment(text, "--input NAME=FILE.npy");
     paths[name] = path;
   }
-  for (const auto& [name, path] : paths) options.examples.set(name, pm::load_npy(path));
+  for (const auto& [name, path] : paths) options.examples.set(name, pm::load_npy(path, stored_types[name]));
   return options;
+}
+
+/// A u64 from 2^63 up is held as a negative i64, so the import cannot tell those two apart.
+void check_signs(const pm::NamedTensors& given, const ElementTypes& stored_types, const ElementTypes& model_types) {
+  for (const auto& [name, tensor] : given) {
+    const auto wanted = model_types.find(name);
+    if (wanted == model_types.end() || tensor.dtype() != pm::DType::i64) continue;
+    const std::string& stored = stored_types.at(name);
+    if ((stored == "u64") != (wanted->second == "u64") &&
+        std::ranges::any_of(tensor.values<std::int64_t>(), [](std::int64_t x) { return x < 0; })) {
+      throw pm::Error(pm::ErrorKind::invalid_argument,
+                      fmt::format("input '{}' is {}, but it was given {}, and an entry is {}", name, wanted->second,
+                                  stored, stored == "u64" ? "2^63 or more" : "negative"));
+    }
+  }
 }
 
 /// The tensors for the inputs that the graph still has. Zeros are good enough for a timing alone.
@@ -92,13 +110,14 @@ pm::NamedTensors graph_inputs(const pm::Graph& graph, const pm::NamedTensors& gi
   return inputs;
 }
 
-void report_outputs(const pm::Graph& graph, const pm::NamedTensors& outputs, const std::filesystem::path& folder) {
+void report_outputs(const pm::Graph& graph, const pm::NamedTensors& outputs, const ElementTypes& types,
+                    const std::filesystem::path& folder) {
   if (!folder.empty()) std::filesystem::create_directories(folder);
   int index = 0;
   for (const auto& [name, value] : graph.outputs()) {
     const std::string stem = fmt::format("output_{}", index++);
-    if (!folder.empty()) pm::save_npy((folder / (stem + ".npy")).string(), outputs.at(name));
-    fmt::print("{}: {} {}\n", stem, cli::printable(name), to_string(value.type()));
+    if (!folder.empty()) pm::save_npy((folder / (stem + ".npy")).string(), outputs.at(name), types.at(name));
+    fmt::print("{}: {} {}{}\n", stem, cli::printable(name), types.at(name), pm::to_string(value.shape()));
   }
 }
 
@@ -116,25 +135,31 @@ double median_milliseconds(pm::Session& session, int runs) {
 }
 
 void run_model(const Flags& flags) {
-  const pm::onnx::ImportOptions options = import_options(flags);
+  ElementTypes stored_types;
+  const pm::onnx::ImportOptions options = import_options(flags, stored_types);
   const pm::onnx::Model model(flags.models[0]);
-  const pm::Graph graph = model.graph(options);
+  pm::onnx::ImportReport report;
+  const pm::Graph graph = model.graph(options, report);
+  check_signs(options.examples, stored_types, report.element_types);
+  for (const std::string& notice : report.notices) cli::note(cli::printable(notice));
   const bool saves = !flags.output_dir.empty();
   const bool only_prints = flags.print && !saves && flags.timed_runs == 0 && !flags.device.profile;
   const pm::NamedTensors inputs =
       only_prints ? pm::NamedTensors() : graph_inputs(graph, options.examples, flags.timed_runs > 0 && !saves);
 
   const pm::Device device = cli::open_device(flags.device);
-  const pm::Executable program =
-      pm::compile(graph, pm::Parameters(device, model.weights()), {.precision = flags.device.precision});
-  if (flags.print) fmt::print("{}", cli::printable_lines(program.graph().to_string()));
-  if (only_prints) return;
+  cli::widening_on_overflow(flags.device, [&](pm::Precision precision) {
+    const pm::Executable program =
+        pm::compile(graph, pm::Parameters(device, model.weights()), {.precision = precision});
+    if (flags.print) fmt::print("{}", cli::printable_lines(program.graph().to_string()));
+    if (only_prints) return;
 
-  pm::Session session(program);
-  report_outputs(graph, session.run(inputs), flags.output_dir);
-  if (flags.timed_runs > 0) {
-    fmt::print("median of {} runs: {:.3f} ms\n", flags.timed_runs, median_milliseconds(session, flags.timed_runs));
-  }
+    pm::Session session(program);
+    report_outputs(graph, session.run(inputs), report.element_types, flags.output_dir);
+    if (flags.timed_runs > 0) {
+      fmt::print("median of {} runs: {:.3f} ms\n", flags.timed_runs, median_milliseconds(session, flags.timed_runs));
+    }
+  });
   cli::finish_profile(flags.device, device);
 }
 

@@ -26,6 +26,15 @@ struct ImportOptions {
   std::vector<std::string> to = {};
 };
 
+/// What an imported graph does not show.
+struct ImportReport {
+  /// Sentences for the user, such as that an example became a constant.
+  std::vector<std::string> notices = {};
+  /// The model's own type for each input and output, as `save_npy` takes it. It is the name of the graph's dtype, or
+  /// "f64" (held in f32), "i16" or "u16" (in i32), or "u32" or "u64" (in i64).
+  std::map<std::string, std::string> element_types = {};
+};
+
 /// A parsed .onnx file. Copies share it, and any thread may use them.
 class PUMICE_API Model {
  public:
@@ -36,6 +45,7 @@ class PUMICE_API Model {
 
   /// Imports the model at static shapes. One error of kind `unsupported` lists every op that is missing.
   Graph graph(const ImportOptions& options = {}) const;
+  Graph graph(const ImportOptions& options, ImportReport& report) const;
   /// The initializers, which are the params of every graph from this model.
   std::shared_ptr<const WeightSource> weights() const;
 

@@ -59,6 +59,9 @@ TensorType batch_norm_type(const Values& inputs, const Attributes& /*attributes*
 }
 
 Values decompose_batch_norm(const Values& inputs, const Attributes& attributes, const Types& results) {
+  // A 16-bit x times the scale, or the shift, may be far larger than their sum.
+  std::optional<ir::KeepF32> keep;
+  if (inputs[0].dtype() != DType::f32) keep.emplace(inputs[0].graph());
   const Value deviation = sqrt(as_f32(inputs[2]) + attributes.real("epsilon"));
   const Value scale = as_f32(inputs[3]) / deviation;
   const Value scaled_mean = as_f32(inputs[1]) * scale;

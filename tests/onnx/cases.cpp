@@ -15,7 +15,7 @@ namespace {
 
 Tensor load_case_tensor(const std::string& folder, const char* kind, std::size_t index) {
   const io::MappedFile file(fmt::format("{}/test_data_set_0/{}_{}.pb", folder, kind, index));
-  return std::get<Tensor>(parse_tensor(file.bytes()).contents);
+  return load_embedded(parse_tensor(file.bytes()));
 }
 
 template <class T, class Matches>
@@ -35,13 +35,14 @@ std::string difference(const Tensor& actual, const Tensor& expected, CaseToleran
   });
 }
 
-std::vector<Tensor> run_case(const Case& test, const Device& device) {
+std::vector<Tensor> run_case(const Case& test, const Device& device, Precision precision) {
   const NamedTensors examples = test.inputs();
   const Model model(test.model_path());
   const Graph graph = model.graph({.examples = examples});
   NamedTensors inputs;
   for (const NamedValue& input : graph.inputs()) inputs.set(input.name, examples.at(input.name));
-  const NamedTensors outputs = Session(compile(graph, Parameters(device, model.weights()))).run(inputs);
+  const NamedTensors outputs =
+      Session(compile(graph, Parameters(device, model.weights()), {.precision = precision})).run(inputs);
   std::vector<Tensor> results;
   for (const NamedValue& output : graph.outputs()) results.push_back(outputs.at(output.name));
   return results;
@@ -74,9 +75,9 @@ std::vector<Case> load_cases(const std::string& folder) {
   return cases;
 }
 
-std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance) {
+std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance, Precision precision) {
   try {
-    const std::vector<Tensor> actual = run_case(test, device);
+    const std::vector<Tensor> actual = run_case(test, device, precision);
     const std::vector<Tensor> expected = test.expected_outputs();
     for (std::size_t i = 0; i < expected.size(); ++i) {
       const std::string found = difference(actual.at(i), expected[i], tolerance);

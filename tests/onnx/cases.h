@@ -30,7 +30,8 @@ Case load_case(const std::string& folder);
 std::vector<Case> load_cases(const std::string& folder);
 
 /// Imports, compiles and runs a case, and gives the first difference or error. Empty when it passes.
-std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance = {});
+std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance = {},
+                       Precision precision = Precision::f32);
 
 /// The matrix tiers differ only in f16 products, which the ops' own tests cover.
 std::vector<test::DeviceUnderTest> one_tier_of_each_device();

@@ -34,7 +34,20 @@ TEST(OnnxDimensions, MistakesAreNamed) {
   EXPECT_TRUE(refused("is 3 in input 'a', but 4 elsewhere", {{{"batch", 4}}, {{"a", three_rows}}}));
   EXPECT_TRUE(refused("no input 'c'; its inputs are 'a', 'b'", {.examples = {{"c", three_rows}}}));
   EXPECT_TRUE(refused("[batch, 2], but it was given [2, 3]", {.examples = {{"a", three_rows.reshaped({2, 3})}}}));
-  EXPECT_TRUE(refused("is f32, but it was given i32", {.examples = {{"a", three_rows.to(DType::i32)}}}));
+}
+
+TEST(OnnxDimensions, AGivenTensorWinsOverAReusedName) {
+  const Bytes graph = input("image", f32, {"?", "3", "?", "?"}) + input("a", f32, {"n"}) + input("b", f32, {"n"}) +
+                      input("extra", f32, {"?"}) + output("image");
+  ImportOptions options{.examples = {{"image", Tensor(DType::f32, {1, 3, 4, 5})},
+                                     {"a", Tensor(DType::f32, {6})},
+                                     {"b", Tensor(DType::f32, {7})}}};
+  EXPECT_TRUE(is_refused(graph, ErrorKind::invalid_argument,
+                         "'?' has the sizes 1, 4, 5 in the given tensors: give a tensor for input 'extra'", options));
+  options.dimensions = {{"?", 8}};
+  std::vector<Shape> shapes;
+  for (const NamedValue& each : parse(graph).graph(options).inputs()) shapes.push_back(each.value.shape());
+  EXPECT_EQ(shapes, (std::vector<Shape>{{1, 3, 4, 5}, {6}, {7}, {8}}));
 }
 
 TEST(OnnxFolding, ShapeArithmeticLeavesNoNodes) {
@@ -54,7 +67,10 @@ TEST(OnnxFolding, AnInputThatDecidesAShapeBecomesAConstant) {
                       node("Mul", {"wide", "real"}, {"y"}) + output("y");
   EXPECT_TRUE(is_refused(graph, ErrorKind::invalid_argument, "the values of input 'n' decide"));
   const ImportOptions options{.examples = {{"x", Tensor({1}, {2})}, {"n", Tensor({1}, std::vector<std::int64_t>{3})}}};
-  EXPECT_EQ(parse(graph).graph(options).inputs().size(), 1);
+  ImportReport report;
+  EXPECT_EQ(parse(graph).graph(options, report).inputs().size(), 1);
+  ASSERT_EQ(report.notices.size(), 1);
+  EXPECT_TRUE(report.notices[0].starts_with("the values of input 'n' decide")) << report.notices[0];
   EXPECT_EQ(run(parse(graph), options), (Floats{6, 6, 6}));
 }
 

@@ -19,13 +19,23 @@ inline Model parse(const Bytes& graph, int opset = 18) {
   return Model::from_bytes(bytes.data(), bytes.size());
 }
 
+inline NamedTensors run_imported(const Device& device, const Model& source, const Graph& graph,
+                                 const NamedTensors& given, Precision precision) {
+  NamedTensors inputs;
+  for (const auto& [name, value] : graph.inputs()) inputs.set(name, given.at(name).to(value.dtype()));
+  return Session(compile(graph, Parameters(device, source.weights()), {.precision = precision})).run(inputs);
+}
+
+inline NamedTensors run_on(const Device& device, const Model& source, const NamedTensors& inputs,
+                           Precision precision = Precision::f32) {
+  return run_imported(device, source, source.graph({.examples = inputs}), inputs, precision);
+}
+
 /// The first output, from the reference backend.
 inline Floats run(const Model& source, const ImportOptions& options = {}) {
   const Graph graph = source.graph(options);
-  NamedTensors inputs;
-  for (const NamedValue& value : graph.inputs()) inputs.set(value.name, options.examples.at(value.name));
-  Session session(compile(graph, Parameters(Device::open("reference"), source.weights())));
-  return session.run(inputs).at(graph.outputs()[0].name).to_vector<float>();
+  const NamedTensors outputs = run_imported(Device::open("reference"), source, graph, options.examples, Precision::f32);
+  return outputs.at(graph.outputs()[0].name).to_vector<float>();
 }
 
 template <class Action>

@@ -32,6 +32,7 @@ Bytes attribute(const std::string& name, int kind, const Bytes& value) {
 Bytes integer_attribute(const std::string& name, std::int64_t value) { return attribute(name, 2, field(3, value)); }
 Bytes text_attribute(const std::string& name, const std::string& value) { return attribute(name, 3, field(4, value)); }
 Bytes graph_attribute(const std::string& name, const Bytes& graph) { return attribute(name, 5, field(6, graph)); }
+Bytes node_name(const std::string& name) { return field(3, name); }
 Bytes domain(const std::string& name) { return field(7, name); }
 
 Bytes real_attribute(const std::string& name, float value) {

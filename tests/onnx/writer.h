@@ -12,7 +12,19 @@ namespace pumice::onnx::writer {
 using Bytes = std::string;
 using Names = std::vector<std::string>;
 
-enum ElementCode { f32 = 1, i32 = 6, i64 = 7, boolean = 9, f64 = 11, float8e4m3fn = 17 };
+enum ElementCode {
+  f32 = 1,
+  u16 = 4,
+  i16 = 5,
+  i32 = 6,
+  i64 = 7,
+  boolean = 9,
+  f16 = 10,
+  f64 = 11,
+  u32 = 12,
+  u64 = 13,
+  float8e4m3fn = 17
+};
 
 // Parts of a node.
 Bytes integer_attribute(const std::string& name, std::int64_t value);
@@ -20,6 +32,7 @@ Bytes integers_attribute(const std::string& name, const std::vector<std::int64_t
 Bytes real_attribute(const std::string& name, float value);
 Bytes text_attribute(const std::string& name, const std::string& value);
 Bytes graph_attribute(const std::string& name, const Bytes& graph);
+Bytes node_name(const std::string& name);
 Bytes domain(const std::string& name);
 
 // Parts of an initializer.

@@ -1,4 +1,4 @@
-"""Exports small networks with torch.onnx.export into tests/data/onnx, with PyTorch's answers."""
+"""Exports small networks with torch.onnx.export into tests/data/onnx and onnx_f16, with PyTorch's answers."""
 
 import shutil
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 FOLDER = Path(__file__).resolve().parents[2] / "tests/data/onnx"
+F16_FOLDER = FOLDER.with_name("onnx_f16")
 
 
 class ImageNet(nn.Module):
@@ -118,6 +119,56 @@ class Indexer(nn.Module):
         )
 
 
+class OtherTypes(nn.Module):
+    """Checks that export with a cast to double, a table of doubles, and 16-bit audio."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.linspace(0, 1, 6, dtype=torch.float64))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        tame = torch.nan_to_num(x)
+        audio = (tame.clamp(-1, 1) * 32767).to(torch.int16)
+        return x.isinf(), x.isfinite(), tame, tame.clamp(-1, 1) * self.table.cos(), audio, audio + audio
+
+
+class Norms(nn.Module):
+    """Norms as model code spells them out, with no cast to f32."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(16))
+        self.channel_gain = nn.Parameter(torch.ones(4, 1))
+        self.channel_bias = nn.Parameter(torch.zeros(4, 1))
+        self.head = nn.Linear(16, 3)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        rms = x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6) * self.gain
+        bias_free = (x - x.mean(-1, keepdim=True)) / torch.sqrt(x.var(-1, keepdim=True) + 1e-5) * self.gain
+        centred = x - x.mean(1, keepdim=True)
+        channels_first = centred / torch.sqrt(centred.pow(2).mean(1, keepdim=True) + 1e-6)
+        unit = x / (x * x).sum(-1, keepdim=True).clamp(min=1e-3).sqrt()
+        return self.head(rms), bias_free, self.channel_gain * channels_first + self.channel_bias, unit
+
+
+class MaskedAttention(nn.Module):
+    """Adds `lowest` to the scores of later tokens, as a constant, and to those of the padding, which is token 0."""
+
+    def __init__(self, lowest: float) -> None:
+        super().__init__()
+        self.lowest = lowest
+        self.tokens = nn.Embedding(20, 16)
+        self.qkv = nn.Linear(16, 48)
+        self.out = nn.Linear(16, 16)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        hidden = self.tokens(x)
+        q, k, v = self.qkv(hidden).view(2, 7, 3, 2, 8).permute(2, 0, 3, 1, 4).unbind(0)
+        scores = q @ k.transpose(2, 3) / 8**0.5 + torch.full((7, 7), self.lowest).triu(1)
+        scores = scores + (x == 0).float()[:, None, None, :] * self.lowest
+        return (hidden + self.out((scores.softmax(-1) @ v).transpose(1, 2).reshape(2, 7, 16)),)
+
+
 @dataclass
 class Fixture:
     name: str
@@ -146,14 +197,18 @@ def export(fixture: Fixture, path: Path, output_count: int) -> None:
     path.write_bytes(model.SerializeToString())
 
 
-def write(fixture: Fixture) -> None:
-    data = FOLDER / fixture.name / "test_data_set_0"
+def write(fixture: Fixture, folder: Path) -> None:
+    data = folder / fixture.name / "test_data_set_0"
     data.mkdir(parents=True)
     with torch.no_grad():
         for tensor in fixture.module.eval().state_dict().values():
             if tensor.is_floating_point():
                 tensor += torch.rand_like(tensor) * 0.2  # No gain stays 1, and no bias 0.
-        outputs = fixture.module(fixture.x)
+        if fixture.x.dtype == torch.float16:  # The answer is that of f32, on the weights that f16 holds.
+            outputs = [y.half() for y in fixture.module.half().float()(fixture.x.float())]
+            fixture.module.half()
+        else:
+            outputs = fixture.module(fixture.x)
     export(fixture, data.parent / "model.onnx", len(outputs))
     for kind, tensors in (("input", (fixture.x,)), ("output", outputs)):
         for index, tensor in enumerate(tensors):
@@ -162,7 +217,8 @@ def write(fixture: Fixture) -> None:
 
 def main() -> None:
     torch.manual_seed(0)
-    shutil.rmtree(FOLDER, ignore_errors=True)
+    for folder in (FOLDER, F16_FOLDER):
+        shutil.rmtree(folder, ignore_errors=True)
     tokens = torch.tensor([[3, 7, 19, 1, 4, 4, 9], [5, 2, 8, 11, 0, 0, 0]])
     text_axes = {0: "batch", 1: "length"}
     for fixture in (
@@ -176,7 +232,20 @@ def main() -> None:
         Fixture("text_dynamo_opset23", TextEncoder(), tokens, 23, text_axes, dynamo=True),
         Fixture("indexing_opset16", Indexer(), torch.randn(2, 4, 4), 16, {0: "batch"}),
     ):
-        write(fixture)
+        write(fixture, FOLDER)
+
+    special = torch.tensor([0.25, -torch.inf, torch.inf, torch.nan, -0.75, 3])
+    write(Fixture("other_types_opset17", OtherTypes(), special, 17), FOLDER)
+
+    large = (torch.randn(2, 4, 16).sign() * 400 + torch.randn(2, 4, 16) * 20).half()
+    left_padded = tokens.flip(1)  # The first queries of the second row see no key.
+    for fixture in (
+        Fixture("norms_opset14", Norms(), large, 14),
+        Fixture("norms_dynamo_opset18", Norms(), large, 18, dynamo=True),
+        Fixture("mask_of_f16_lowest", MaskedAttention(torch.finfo(torch.float16).min), left_padded, 17),
+        Fixture("mask_of_f32_lowest", MaskedAttention(torch.finfo(torch.float32).min), left_padded, 17),
+    ):
+        write(fixture, F16_FOLDER)
 
 
 if __name__ == "__main__":

@@ -6,21 +6,43 @@
 #include "io/onnx/ops/common.h"
 
 namespace pumice::onnx {
+namespace {
+
+std::vector<Typed> operands_of(Importer& importer, const NodeSpec& node) {
+  std::vector<Typed> operands;
+  operands.reserve(node.inputs.size());
+  for (const std::string& name : node.inputs) operands.push_back(name.empty() ? Typed() : importer.lookup(name));
+  return operands;
+}
+
+}  // namespace
 
 Call::Call(Importer& importer, const NodeSpec& node)
-    : importer_(importer), node_(node), inputs_read_(node.inputs.size()), attributes_read_(node.attributes.size()) {}
+    : importer_(importer),
+      node_(node),
+      operands_(operands_of(importer, node)),
+      rules_(node, operands_),
+      prepared_(node.inputs.size()),
+      inputs_read_(node.inputs.size()),
+      attributes_read_(node.attributes.size()) {}
 
 const ModelSpec& Call::model() const { return importer_.model(); }
 Graph& Call::graph() const { return importer_.graph(); }
-Tensor Call::load(const TensorSpec& tensor) const { return importer_.initializers().load(tensor); }
-Values Call::inline_branch(const GraphSpec& branch) const { return importer_.inline_branch(branch); }
+Typed Call::load(const TensorSpec& tensor) const { return importer_.constant(tensor); }
+std::vector<Typed> Call::inline_branch(const GraphSpec& branch) const { return importer_.inline_branch(branch); }
 
 bool Call::has_input(int index) const { return index < std::ssize(node_.inputs) && !node_.inputs[index].empty(); }
 
-Value Call::input(int index) {
+const Typed& Call::typed_input(int index) {
   if (!has_input(index)) fail(ErrorKind::invalid_file, "operand {} is missing", index);
   inputs_read_[index] = true;
-  return importer_.lookup(node_.inputs[index]);
+  return operands_[index];
+}
+
+Value Call::input(int index) {
+  const Typed& operand = typed_input(index);
+  if (!prepared_[index]) prepared_[index] = rules_.operand(operand);
+  return prepared_[index];
 }
 
 Values Call::all_inputs() {
@@ -69,6 +91,32 @@ std::string_view Call::choice(const char* name, std::initializer_list<std::strin
 }
 
 int Call::axis(std::int64_t fallback, int rank) { return from_front(integer("axis", fallback), rank); }
+
+Values Call::returning(const std::vector<Typed>& results) {
+  Values values;
+  for (const Typed& result : results) {
+    values.push_back(result.value);
+    result_types_.push_back(result.type);
+  }
+  return values;
+}
+
+ElementType Call::implied_type(DType dtype) const {
+  for (std::size_t i = 0; i < prepared_.size(); ++i) {
+    if (prepared_[i] && prepared_[i].dtype() == dtype) return operands_[i].type;
+  }
+  return element_type_of(dtype);
+}
+
+std::vector<Typed> Call::finish(const Values& results) {
+  check_everything_was_read();
+  std::vector<Typed> tensors(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!results[i]) continue;
+    tensors[i] = rules_.result(results[i], result_types_.empty() ? implied_type(results[i].dtype()) : result_types_[i]);
+  }
+  return tensors;
+}
 
 void Call::check_everything_was_read() const {
   for (int i = 0; i < std::ssize(inputs_read_); ++i) {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/check.h"
-#include "io/onnx/spec.h"
+#include "io/onnx/type_rules.h"
 
 namespace pumice::onnx {
 
@@ -27,7 +27,11 @@ class Call {
   Value constant(const Tensor& tensor) const { return graph().constant(tensor); }
 
   bool has_input(int index) const;
+  /// An operand in the form that the op's `TypeRules` give it.
   Value input(int index);
+  /// An operand as it stands, with its element type.
+  const Typed& typed_input(int index);
+  bool is_uint64(int index) { return typed_input(index).type == ElementType::uint64; }
   /// An empty Value for an operand that is left out.
   Value optional_input(int index) { return has_input(index) ? input(index) : Value(); }
   /// At least one.
@@ -73,16 +77,27 @@ class Call {
   /// For an attribute that cannot change the result.
   void ignore(const char* name) { read_attribute(name); }
 
-  Tensor load(const TensorSpec& tensor) const;
-  Values inline_branch(const GraphSpec& branch) const;
+  /// Any tensor of the model, such as an attribute, as a constant.
+  Typed load(const TensorSpec& tensor) const;
+  std::vector<Typed> inline_branch(const GraphSpec& branch) const;
 
-  void check_everything_was_read() const;
+  /// For a converter to return, where its results' types are not those of the first operands of the same dtypes.
+  Values returning(const std::vector<Typed>& results);
+  /// What the converter returned, as ONNX tensors. Throws if it left something unread.
+  std::vector<Typed> finish(const Values& results);
+  bool keeps_f32() const { return rules_.keeps_f32(); }
 
  private:
+  void check_everything_was_read() const;
   const AttributeSpec* read_attribute(const char* name);
+  ElementType implied_type(DType dtype) const;
 
   Importer& importer_;
   const NodeSpec& node_;
+  std::vector<Typed> operands_;
+  TypeRules rules_;
+  Values prepared_;  ///< What `input` gave.
+  std::vector<ElementType> result_types_;
   std::vector<bool> inputs_read_;
   std::vector<bool> attributes_read_;
 };

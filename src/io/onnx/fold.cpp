@@ -97,6 +97,10 @@ Graph Folder::simplified(const Graph& graph) const {
     if (is_input_node(node)) return {copy.input(node.name(), type.dtype, type.shape)};
     if (ir::op_of(node) == ir::Op::param) return {copy.param(node.name(), type.dtype, type.shape)};
     if (ir::op_of(node) == ir::Op::constant) return {copy.constant(node.constant())};
+    const ir::Origin& origin = *ir::origin_of(node);
+    copy.set_label(origin.label);
+    std::optional<ir::KeepF32> keep;
+    if (origin.keeps_f32) keep.emplace(copy);
     std::vector<Value> operands = node.inputs();
     for (Value& operand : operands) operand = copies[operand.id()];
     return ir::append(ir::definition_of(node), operands, node.attributes(), ir::result_types(node));
@@ -112,6 +116,7 @@ Graph Folder::simplified(const Graph& graph) const {
       for (std::size_t i = 0; i < made.size(); ++i) copies[results[i].id()] = made[i];
     }
   }
+  copy.set_label("");
   for (const NamedValue& output : graph.outputs()) copy.output(output.name, copies[output.value.id()]);
   return copy;
 }

@@ -16,6 +16,8 @@ class Folder {
 
   /// The contents of `value`. The examples that it takes become constants; an input without one is an error.
   Tensor fold(const Value& value);
+  /// Whether a fold has computed it.
+  bool is_known(const Value& value) const { return known_.contains(value.id()); }
   bool is_constant(const Value& value) const;
   /// The contents of `value`, unless they depend on an input.
   std::optional<Tensor> try_fold(const Value& value);
@@ -24,7 +26,6 @@ class Folder {
   Graph simplified(const Graph& graph) const;
 
  private:
-  bool is_known(const Value& value) const { return known_.contains(value.id()); }
   /// The nodes behind `value` that are not yet computed, operands first.
   std::vector<Node> pending_nodes(const Value& value) const;
   std::vector<Tensor> compute(const Node& node);

@@ -81,17 +81,17 @@ bool Idioms::matches(const Pattern& pattern, const Value& value, Captures& captu
   return false;
 }
 
-Value Idioms::as_activation(const Value& result) {
+Value Idioms::as_activation(const Value& result, DType dtype) {
   static const std::vector<Pattern> gelus = gelu_patterns();
   static const Pattern gated = times(any_value(input_slot), {"Sigmoid", {any_value(input_slot)}});
   for (const Pattern& pattern : gelus) {
-    if (Captures found; matches(pattern, result, found)) return gelu(found[input_slot]);
+    if (Captures found; matches(pattern, result, found)) return gelu(cast(found[input_slot], dtype));
   }
   Captures found;
-  return matches(gated, result, found) ? silu(found[input_slot]) : Value();
+  return matches(gated, result, found) ? silu(cast(found[input_slot], dtype)) : Value();
 }
 
-Value Idioms::as_layer_norm(const Value& result) {
+Value Idioms::as_layer_norm(const Value& result, DType dtype) {
   static const Pattern pattern = layer_norm_pattern();
   Captures found;
   if (!matches(pattern, result, found) || found[input_slot].rank() == 0) return {};
@@ -105,10 +105,11 @@ Value Idioms::as_layer_norm(const Value& result) {
       !std::isnormal(*epsilon) || *epsilon < 0) {
     return {};
   }
-  return layer_norm(x, found[gain_slot], found[bias_slot], {.epsilon = *epsilon});
+  return layer_norm(cast(x, dtype), cast(found[gain_slot], dtype), cast(found[bias_slot], dtype),
+                    {.epsilon = *epsilon});
 }
 
-Value Idioms::as_attention(const Value& result) {
+Value Idioms::as_attention(const Value& result, DType dtype) {
   for (const std::string_view scaling : {"", "Mul", "Div"}) {
     Captures found;
     if (!matches(attention_pattern(scaling), result, found)) continue;
@@ -123,8 +124,8 @@ Value Idioms::as_attention(const Value& result) {
     }
     const std::optional<float> factor = scaling.empty() ? 1 : number_in(found[factor_slot]);
     if (!factor || !std::isnormal(*factor) || *factor < 0) return {};
-    const auto heads = [](const Value& x) {
-      return reshape(x, {-1, x.rank() > 2 ? x.dim(-3) : 1, x.dim(-2), x.dim(-1)});
+    const auto heads = [dtype](const Value& x) {
+      return reshape(cast(x, dtype), {-1, x.rank() > 2 ? x.dim(-3) : 1, x.dim(-2), x.dim(-1)});
     };
     const double scale = scaling == "Div" ? 1.0 / *factor : *factor;
     return reshape(attention(heads(q), transpose(heads(keys), 2, 3), heads(v), {.scale = scale}), result.shape());
@@ -132,14 +133,16 @@ Value Idioms::as_attention(const Value& result) {
   return {};
 }
 
-Value Idioms::recognize(const std::string& op, Operands operands, const Value& result) {
-  if (!is_float(result.dtype())) return result;
-  origins_.emplace(result.id(), Origin{op, std::move(operands)});
+Value Idioms::recognize(const std::string& op, Operands operands, const Typed& result) {
+  const Value& value = result.value;
+  const DType dtype = holder_of(result.type);
+  if (!is_float(dtype)) return value;
+  origins_.emplace(value.id(), Origin{op, std::move(operands)});
   Value whole;
-  if (op == "Mul") whole = as_activation(result);
-  if (op == "Add") whole = as_layer_norm(result);
-  if (op == "MatMul" && result.type().elements() > 0) whole = as_attention(result);
-  return whole && whole.type() == result.type() ? whole : result;
+  if (op == "Mul") whole = as_activation(value, dtype);
+  if (op == "Add") whole = as_layer_norm(value, dtype);
+  if (op == "MatMul" && value.type().elements() > 0) whole = as_attention(value, dtype);
+  return whole && whole.shape() == value.shape() ? whole : value;
 }
 
 }  // namespace pumice::onnx

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "io/onnx/fold.h"
+#include "io/onnx/typed.h"
 
 namespace pumice::onnx {
 
@@ -15,7 +16,7 @@ class Idioms {
   explicit Idioms(Folder& folder) : folder_(folder) {}
 
   /// Notes that an ONNX `op` made `result` from these first operands. Gives `result`, or the op that it spells.
-  Value recognize(const std::string& op, Operands operands, const Value& result);
+  Value recognize(const std::string& op, Operands operands, const Typed& result);
 
   struct Pattern;
   using Captures = std::array<Value, 6>;
@@ -28,9 +29,10 @@ class Idioms {
 
   bool matches(const Pattern& pattern, const Value& value, Captures& captures);
   std::optional<float> number_in(const Value& value);
-  Value as_activation(const Value& result);
-  Value as_layer_norm(const Value& result);
-  Value as_attention(const Value& result);
+  // Each gives its op in `dtype`, which a widened operand does not have yet.
+  Value as_activation(const Value& result, DType dtype);
+  Value as_layer_norm(const Value& result, DType dtype);
+  Value as_attention(const Value& result, DType dtype);
 
   Folder& folder_;
   std::unordered_map<int, Origin> origins_;

@@ -16,17 +16,17 @@ class Importer {
  public:
   /// All three must outlive the importer.
   Importer(const ModelSpec& model, const Initializers& initializers, const ImportOptions& options);
-  Graph run();
+  Graph run(ImportReport& report);
 
   const ModelSpec& model() const { return model_; }
-  const Initializers& initializers() const { return initializers_; }
   Graph& graph() { return graph_; }
   Folder& folder() { return folder_; }
 
-  /// The value of an ONNX tensor that is in scope.
-  Value lookup(const std::string& name);
+  /// An ONNX tensor that is in scope.
+  Typed lookup(const std::string& name);
+  Typed constant(const TensorSpec& tensor);
   /// Converts a subgraph in place, and gives its outputs.
-  std::vector<Value> inline_branch(const GraphSpec& branch);
+  std::vector<Typed> inline_branch(const GraphSpec& branch);
 
  private:
   Cut select_nodes(const std::vector<std::string>& targets) const;
@@ -34,7 +34,9 @@ class Importer {
   void add_outputs(const std::vector<std::string>& names);
   void convert_nodes(const Cut& cut);
   void convert_node(const NodeSpec& node, const Cut& cut);
-  void define(const std::string& name, const Value& value);
+  void define(const std::string& name, const Typed& tensor);
+  Typed find_or_load(const std::string& name);
+  void add_notices();
 
   const ModelSpec& model_;
   const Initializers& initializers_;
@@ -43,7 +45,9 @@ class Importer {
   Folder folder_;
   Idioms idioms_{folder_};
   /// The main graph's names, and then those of each branch that is being converted.
-  std::vector<std::unordered_map<std::string, Value>> scopes_;
+  std::vector<std::unordered_map<std::string, Typed>> scopes_;
+  ImportReport report_;
+  bool has_doubles_ = false;
 };
 
 }  // namespace pumice::onnx

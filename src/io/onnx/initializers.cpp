@@ -1,8 +1,10 @@
 #include "io/onnx/initializers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <filesystem>
+#include <limits>
 
 #include "core/check.h"
 
@@ -37,11 +39,46 @@ fs::path resolve_external_file(const fs::path& model, const std::string& locatio
   return file;
 }
 
-TensorType stored_type(const TensorSpec& tensor) {
-  return {require_dtype(tensor.element_type, "tensor '" + tensor.name + "'"), tensor.shape};
+/// `values` are what f32 made of the doubles at `stored`. The largest double stands for "no bound", in a clip or a
+/// mask, and so becomes the largest f32.
+void check_doubles(const std::string& name, const char* stored, std::span<float> values) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!std::isinf(values[i])) continue;
+    double original = 0;
+    std::memcpy(&original, stored + i * sizeof(double), sizeof(double));
+    if (std::abs(original) == std::numeric_limits<double>::max()) {
+      values[i] = std::copysign(std::numeric_limits<float>::max(), values[i]);
+    } else if (std::isfinite(original)) {
+      fail(ErrorKind::unsupported, "tensor '{}' holds {}, but doubles are computed in f32, which ends at 3.4e38", name,
+           original);
+    }
+  }
+}
+
+/// The tensor whose bytes lie at `stored`, which `owner` keeps alive.
+Tensor decoded(const TensorSpec& tensor, const char* stored, std::shared_ptr<const void> owner) {
+  const ElementType type = element_type_of(tensor);
+  const io::StoredType& storage = storage_of(type);
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(stored) % storage.bytes == 0;
+  if (storage.convert == nullptr && is_aligned && element_count(tensor.shape) > 0) {
+    return Tensor::wrap({storage.dtype, tensor.shape}, stored, std::move(owner));
+  }
+  Tensor copy = io::copy_stored(storage, tensor.shape, stored);
+  if (type == ElementType::float64) check_doubles(tensor.name, stored, copy.mutable_values<float>());
+  return copy;
 }
 
 }  // namespace
+
+ElementType element_type_of(const TensorSpec& tensor) {
+  return require_element_type(tensor.element_type, "tensor '" + tensor.name + "'");
+}
+
+Tensor load_embedded(const TensorSpec& tensor) {
+  element_type_of(tensor);  // A tensor of a type that is refused has no contents.
+  const auto bytes = std::make_shared<const Tensor>(std::get<Tensor>(tensor.contents));
+  return decoded(tensor, io::bytes_of(*bytes).data(), bytes);
+}
 
 Initializers::Initializers(const GraphSpec& graph, std::string model_path) : model_path_(std::move(model_path)) {
   for (const TensorSpec& tensor : graph.initializers) {
@@ -63,12 +100,13 @@ const TensorSpec& Initializers::find(const std::string& name) const {
   return *tensors_.at(name);
 }
 
-TensorType Initializers::type(const std::string& name) const { return stored_type(find(name)); }
+TensorType Initializers::type(const std::string& name) const {
+  return {holder_of(element_type(name)), find(name).shape};
+}
 
 Tensor Initializers::load(const TensorSpec& tensor) const {
-  const TensorType type = stored_type(tensor);
   const auto* external = std::get_if<ExternalData>(&tensor.contents);
-  return external != nullptr ? load_external(tensor.name, type, *external) : std::get<Tensor>(tensor.contents);
+  return external != nullptr ? load_external(tensor, *external) : load_embedded(tensor);
 }
 
 std::shared_ptr<const io::MappedFile> Initializers::map_file(const std::string& name,
@@ -79,21 +117,18 @@ std::shared_ptr<const io::MappedFile> Initializers::map_file(const std::string& 
   return file;
 }
 
-Tensor Initializers::load_external(const std::string& name, const TensorType& type, const ExternalData& where) const {
-  const auto file = map_file(name, where.location);
+Tensor Initializers::load_external(const TensorSpec& tensor, const ExternalData& where) const {
+  const io::StoredType& storage = storage_of(element_type_of(tensor));
+  const std::uint64_t needed = element_count(tensor.shape) * storage.bytes;
+  const auto file = map_file(tensor.name, where.location);
   const std::string_view bytes = file->bytes();
-  if (where.length.value_or(type.bytes()) != type.bytes() || where.offset > bytes.size() ||
-      type.bytes() > bytes.size() - where.offset) {
-    fail(ErrorKind::invalid_file, "tensor '{}' is {}, which does not fit its {} bytes at offset {} of '{}' ({} bytes)",
-         name, to_string(type), where.length.value_or(type.bytes()), where.offset, where.location, bytes.size());
+  if (where.length.value_or(needed) != needed || where.offset > bytes.size() || needed > bytes.size() - where.offset) {
+    fail(ErrorKind::invalid_file,
+         "tensor '{}' is {}{}, which does not fit its {} bytes at offset {} of '{}' ({} bytes)", tensor.name,
+         storage.name, to_string(tensor.shape), where.length.value_or(needed), where.offset, where.location,
+         bytes.size());
   }
-  if (type.elements() == 0) return Tensor(type.dtype, type.shape);
-  const char* start = bytes.data() + where.offset;
-  if (type.dtype == DType::boolean) return Tensor::wrap({DType::u8, type.shape}, start, file).to(DType::boolean);
-  if (where.offset % size_of(type.dtype) == 0) return Tensor::wrap(type, start, file);
-  Tensor aligned(type.dtype, type.shape);
-  std::memcpy(aligned.mutable_data(), start, type.bytes());
-  return aligned;
+  return decoded(tensor, bytes.data() + where.offset, file);
 }
 
 }  // namespace pumice::onnx

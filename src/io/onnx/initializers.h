@@ -6,9 +6,13 @@
 #include <mutex>
 
 #include "io/file.h"
+#include "io/onnx/element_types.h"
 #include "io/onnx/spec.h"
 
 namespace pumice::onnx {
+
+/// Throws for a type that does not import.
+ElementType element_type_of(const TensorSpec& tensor);
 
 /// Reads a model's stored tensors, from the model itself or from the files beside it.
 class Initializers final : public WeightSource {
@@ -20,13 +24,14 @@ class Initializers final : public WeightSource {
   bool contains(const std::string& name) const override { return tensors_.contains(name); }
   Tensor read(const std::string& name) const override { return load(find(name)); }
   TensorType type(const std::string& name) const override;
+  ElementType element_type(const std::string& name) const { return element_type_of(find(name)); }
 
   /// Any tensor of the model, such as an attribute.
   Tensor load(const TensorSpec& tensor) const;
 
  private:
   const TensorSpec& find(const std::string& name) const;
-  Tensor load_external(const std::string& name, const TensorType& type, const ExternalData& where) const;
+  Tensor load_external(const TensorSpec& tensor, const ExternalData& where) const;
   std::shared_ptr<const io::MappedFile> map_file(const std::string& name, const std::string& location) const;
 
   std::map<std::string, const TensorSpec*> tensors_;

@@ -8,7 +8,8 @@
 namespace pumice::onnx {
 namespace {
 
-using DimensionSizes = std::map<std::string, std::int64_t>;
+/// Files reuse a name, such as "?", for axes that differ, so the given tensors may have several sizes for one.
+using DimensionSizes = std::map<std::string, std::set<std::int64_t>>;
 
 const Tensor* given_tensor(const ImportOptions& options, const std::string& name) {
   if (options.constants.contains(name)) return &options.constants.at(name);
@@ -38,6 +39,10 @@ std::vector<ValueSpec> candidate_inputs(const GraphSpec& graph, const ImportOpti
   return inputs;
 }
 
+bool has_dimension(const ValueSpec& input, const std::string& name) {
+  return input.shape && std::ranges::count(*input.shape, name, &DimensionSpec::name) > 0;
+}
+
 void check_option_names(const std::vector<ValueSpec>& inputs, const ImportOptions& options) {
   for (const NamedTensors* tensors : {&options.examples, &options.constants}) {
     for (const auto& entry : *tensors) {
@@ -47,9 +52,7 @@ void check_option_names(const std::vector<ValueSpec>& inputs, const ImportOption
     }
   }
   for (const auto& entry : options.dimensions) {
-    const auto has_it = [&](const ValueSpec& input) {
-      return input.shape && std::ranges::count(*input.shape, entry.first, &DimensionSpec::name) > 0;
-    };
+    const auto has_it = [&](const ValueSpec& input) { return has_dimension(input, entry.first); };
     PUMICE_CHECK(!entry.first.empty() && std::ranges::any_of(inputs, has_it), "no input has a dimension named '{}'",
                  entry.first);
     PUMICE_CHECK(entry.second >= 0, "dimension '{}' cannot be {}", entry.first, entry.second);
@@ -70,22 +73,34 @@ void take_dimension_sizes(const ValueSpec& input, const Shape& given, DimensionS
                input.name, join(*input.shape, describe_dimension), to_string(given));
   for (std::size_t axis = 0; axis < given.size(); ++axis) {
     const std::string& name = (*input.shape)[axis].name;
-    if (name.empty()) continue;
-    const std::int64_t size = sizes.emplace(name, given[axis]).first->second;
-    PUMICE_CHECK(size == given[axis], "dimension '{}' is {} in input '{}', but {} elsewhere", name, given[axis],
-                 input.name, size);
+    if (!name.empty()) sizes[name].insert(given[axis]);
   }
 }
 
-TensorType type_from_given(const ValueSpec& input, const Tensor& given) {
+/// These sizes decide the inputs that have no tensor. One that all the tensors contradict is the caller's mistake.
+void take_explicit_sizes(const std::vector<ValueSpec>& inputs, const ImportOptions& options, DimensionSizes& sizes) {
+  for (const auto& [name, size] : options.dimensions) {
+    std::set<std::int64_t>& found = sizes[name];
+    for (const ValueSpec& input : inputs) {
+      if (found.size() != 1 || !has_dimension(input, name) || given_tensor(options, input.name) == nullptr) continue;
+      PUMICE_CHECK(found.contains(size), "dimension '{}' is {} in input '{}', but {} elsewhere", name, *found.begin(),
+                   input.name, size);
+    }
+    found = {size};
+  }
+}
+
+ElementType declared_type(const ValueSpec& input) {
+  return require_element_type(input.element_type, "input '" + input.name + "'");
+}
+
+BoundInput bound_by_tensor(const ValueSpec& input, const Tensor& given) {
   PUMICE_CHECK(std::ssize(given.shape()) <= max_rank, "input '{}' has more than {} axes", input.name, max_rank);
-  if (input.element_type == 0) return given.type();
-  const DType dtype = require_dtype(input.element_type, "input '" + input.name + "'");
-  const bool converts =
-      (is_float(given.dtype()) && is_float(dtype)) || (given.dtype() == DType::i32 && dtype == DType::i64);
-  PUMICE_CHECK(given.dtype() == dtype || converts, "input '{}' is {}, but it was given {}", input.name,
-               to_string(dtype), to_string(given.dtype()));
-  return {dtype, given.shape()};
+  const ElementType type = input.element_type == 0 ? element_type_of(given.dtype()) : declared_type(input);
+  const std::string inexact = io::first_inexact_entry(given, storage_of(type));
+  PUMICE_CHECK(inexact.empty(), "input '{}' is {}, but it was given {}, and {} does not convert exactly", input.name,
+               storage_of(type).name, to_string(given.dtype()), inexact);
+  return {input.name, type, given.shape()};
 }
 
 void check_dimensions_are_bound(const std::vector<ValueSpec>& inputs, const DimensionSizes& sizes) {
@@ -104,17 +119,21 @@ void check_dimensions_are_bound(const std::vector<ValueSpec>& inputs, const Dime
                join(unbound, std::identity()), join(users, std::identity()));
 }
 
-TensorType type_from_declaration(const ValueSpec& input, const DimensionSizes& sizes) {
+BoundInput bound_by_declaration(const ValueSpec& input, const DimensionSizes& sizes) {
   if (!input.shape || input.element_type == 0) {
     fail(ErrorKind::invalid_argument, "the model does not declare the type of '{}': give a tensor for it", input.name);
   }
-  TensorType type{require_dtype(input.element_type, "input '" + input.name + "'"), {}};
+  BoundInput bound{input.name, declared_type(input), {}};
   for (const DimensionSpec& dimension : *input.shape) {
     PUMICE_CHECK(dimension.size || !dimension.name.empty(), "input '{}' has the shape [{}]: give a tensor for it",
                  input.name, join(*input.shape, describe_dimension));
-    type.shape.push_back(dimension.size ? *dimension.size : sizes.at(dimension.name));
+    const std::set<std::int64_t> found = dimension.size ? std::set{*dimension.size} : sizes.at(dimension.name);
+    PUMICE_CHECK(found.size() == 1,
+                 "dimension '{}' has the sizes {} in the given tensors: give a tensor for input '{}'", dimension.name,
+                 join(found, [](std::int64_t size) { return std::to_string(size); }), input.name);
+    bound.shape.push_back(*found.begin());
   }
-  return type;
+  return bound;
 }
 
 }  // namespace
@@ -125,16 +144,17 @@ std::vector<BoundInput> bind_inputs(const GraphSpec& graph, const Cut& cut, cons
   if (!options.from.empty() || !options.to.empty()) {
     std::erase_if(inputs, [&](const ValueSpec& input) { return !cut.reads.contains(input.name); });
   }
-  DimensionSizes sizes = options.dimensions;
+  DimensionSizes sizes;
   for (const ValueSpec& input : inputs) {
     if (!input.is_tensor) fail(ErrorKind::unsupported, "input '{}' is not a dense tensor", input.name);
     if (const Tensor* given = given_tensor(options, input.name)) take_dimension_sizes(input, given->shape(), sizes);
   }
+  take_explicit_sizes(inputs, options, sizes);
   check_dimensions_are_bound(inputs, sizes);
   std::vector<BoundInput> bound;
   for (const ValueSpec& input : inputs) {
     const Tensor* given = given_tensor(options, input.name);
-    bound.push_back({input.name, given ? type_from_given(input, *given) : type_from_declaration(input, sizes)});
+    bound.push_back(given ? bound_by_tensor(input, *given) : bound_by_declaration(input, sizes));
   }
   return bound;
 }

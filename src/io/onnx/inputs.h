@@ -3,12 +3,14 @@
 #include <pumice/onnx.h>
 
 #include "io/onnx/cut.h"
+#include "io/onnx/element_types.h"
 
 namespace pumice::onnx {
 
 struct BoundInput {
   std::string name;
-  TensorType type;
+  ElementType type;
+  Shape shape;
 };
 
 /// The inputs of the imported graph, with their dimensions bound. Checks the options against the model.

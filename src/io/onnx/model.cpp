@@ -31,7 +31,12 @@ Model Model::from_bytes(const void* data, std::size_t bytes) {
 }
 
 Graph Model::graph(const ImportOptions& options) const {
-  return Importer(data_->spec, data_->initializers, options).run();
+  ImportReport report;
+  return graph(options, report);
+}
+
+Graph Model::graph(const ImportOptions& options, ImportReport& report) const {
+  return Importer(data_->spec, data_->initializers, options).run(report);
 }
 
 std::shared_ptr<const WeightSource> Model::weights() const { return {data_, &data_->initializers}; }

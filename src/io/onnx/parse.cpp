@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/check.h"
+#include "io/onnx/element_types.h"
 #include "io/onnx/spec.h"
 
 namespace pumice::onnx {
@@ -38,39 +39,41 @@ void check_stored_rank(int rank, const std::string& name) {
   if (rank > max_rank) fail(ErrorKind::unsupported, "'{}' has {} axes; the limit is {}", name, rank, max_rank);
 }
 
-void check_stored_count(std::size_t found, std::size_t expected, const char* unit, const TensorType& type,
-                        const std::string& name) {
+void check_stored_count(std::size_t found, std::size_t expected, const char* unit, const TensorSpec& spec,
+                        ElementType type) {
   if (found == expected) return;
-  fail(ErrorKind::invalid_file, "tensor '{}' is {}, which takes {} {}, but it has {}", name, to_string(type), expected,
-       unit, found);
+  fail(ErrorKind::invalid_file, "tensor '{}' is {}{}, which takes {} {}, but it has {}", spec.name,
+       storage_of(type).name, to_string(spec.shape), expected, unit, found);
 }
 
 /// Takes the bytes out of the message, so that weights are not held twice.
-Tensor take_raw_data(proto::TensorProto& tensor, const TensorType& type) {
-  check_stored_count(tensor.raw_data().size(), type.bytes(), "bytes", type, tensor.name());
+Tensor take_raw_data(proto::TensorProto& tensor, const TensorSpec& spec, ElementType type) {
+  check_stored_count(tensor.raw_data().size(), element_count(spec.shape) * storage_of(type).bytes, "bytes", spec, type);
   const auto bytes = std::make_shared<const std::string>(std::move(*tensor.mutable_raw_data()));
-  if (type.dtype != DType::boolean) return Tensor::wrap(type, bytes->data(), bytes);
-  return Tensor::wrap({DType::u8, type.shape}, bytes->data(), bytes).to(DType::boolean);
+  return Tensor::wrap({DType::u8, {std::ssize(*bytes)}}, bytes->data(), bytes);
 }
 
 template <class Stored, class Field>
-Tensor copy_field(const Field& field, const TensorType& type, const std::string& name) {
-  check_stored_count(field.size(), type.elements(), "values", type, name);
-  Tensor tensor(type.dtype, type.shape);
-  std::ranges::transform(field, static_cast<Stored*>(tensor.mutable_data()),
+Tensor copy_field(const Field& field, const TensorSpec& spec, ElementType type) {
+  check_stored_count(field.size(), element_count(spec.shape), "values", spec, type);
+  Tensor bytes(DType::u8, {field.size(), sizeof(Stored)});
+  std::ranges::transform(field, static_cast<Stored*>(bytes.mutable_data()),
                          [](auto value) { return static_cast<Stored>(value); });
-  return tensor;
+  return bytes;
 }
 
-Tensor read_typed_field(const proto::TensorProto& tensor, const TensorType& type) {
-  switch (type.dtype) {
-    case DType::f32: return copy_field<float>(tensor.float_data(), type, tensor.name());
-    case DType::i64: return copy_field<std::int64_t>(tensor.int64_data(), type, tensor.name());
-    case DType::i32: return copy_field<std::int32_t>(tensor.int32_data(), type, tensor.name());
-    case DType::boolean: return copy_field<bool>(tensor.int32_data(), type, tensor.name());
-    case DType::f16:
-    case DType::bf16: return copy_field<std::uint16_t>(tensor.int32_data(), type, tensor.name());
-    default: return copy_field<std::uint8_t>(tensor.int32_data(), type, tensor.name());
+Tensor read_typed_field(const proto::TensorProto& tensor, const TensorSpec& spec, ElementType type) {
+  switch (type) {
+    case ElementType::float32: return copy_field<float>(tensor.float_data(), spec, type);
+    case ElementType::float64: return copy_field<double>(tensor.double_data(), spec, type);
+    case ElementType::int64: return copy_field<std::int64_t>(tensor.int64_data(), spec, type);
+    case ElementType::uint64: return copy_field<std::uint64_t>(tensor.uint64_data(), spec, type);
+    case ElementType::uint32: return copy_field<std::uint32_t>(tensor.uint64_data(), spec, type);
+    case ElementType::int32: return copy_field<std::int32_t>(tensor.int32_data(), spec, type);
+    case ElementType::boolean: return copy_field<bool>(tensor.int32_data(), spec, type);
+    case ElementType::int8:
+    case ElementType::uint8: return copy_field<std::uint8_t>(tensor.int32_data(), spec, type);
+    default: return copy_field<std::uint16_t>(tensor.int32_data(), spec, type);
   }
 }
 
@@ -102,13 +105,12 @@ TensorSpec read_tensor(proto::TensorProto& tensor) {
   } catch (const Error& error) {
     fail(ErrorKind::invalid_file, "tensor '{}': {}", spec.name, error.what());
   }
-  const std::optional<DType> dtype = find_dtype(spec.element_type);
-  if (!dtype) return spec;
-  const TensorType type{*dtype, spec.shape};
+  const std::optional<ElementType> type = find_element_type(spec.element_type);
+  if (!type) return spec;
   if (tensor.data_location() == proto::TensorProto::EXTERNAL) {
     spec.contents = read_external_data(tensor);
   } else {
-    spec.contents = tensor.has_raw_data() ? take_raw_data(tensor, type) : read_typed_field(tensor, type);
+    spec.contents = tensor.has_raw_data() ? take_raw_data(tensor, spec, *type) : read_typed_field(tensor, spec, *type);
   }
   return spec;
 }

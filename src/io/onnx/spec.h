@@ -23,6 +23,7 @@ struct TensorSpec {
   std::string name;
   std::int64_t element_type = 0;  ///< ONNX's code.
   Shape shape;
+  /// The tensor is the stored bytes, as u8.
   std::variant<std::monostate, Tensor, ExternalData> contents;
 };
 
@@ -79,10 +80,7 @@ struct ModelSpec {
 PUMICE_API ModelSpec parse_model(std::string_view bytes);
 /// The same for a TensorProto.
 PUMICE_API TensorSpec parse_tensor(std::string_view bytes);
-
-/// The dtype with ONNX's code `element_type`, if Pumice has it.
-PUMICE_API std::optional<DType> find_dtype(std::int64_t element_type);
-/// The same, or an error that says which type `what` has.
-DType require_dtype(std::int64_t element_type, const std::string& what);
+/// The values of a tensor that is not external data, in the dtype that holds its type.
+PUMICE_API Tensor load_embedded(const TensorSpec& tensor);
 
 }  // namespace pumice::onnx

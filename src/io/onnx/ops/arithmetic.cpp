@@ -11,12 +11,23 @@ Values variadic(Call& call) {
   return {result};
 }
 
-Values convert_mean(Call& call) { return {variadic<add>(call)[0] / static_cast<double>(call.all_inputs().size())}; }
+Values convert_mean(Call& call) {
+  const ir::KeepF32 keep(call.graph());
+  return {variadic<add>(call)[0] / static_cast<double>(call.all_inputs().size())};
+}
+
+Values convert_abs(Call& call) { return {call.is_uint64(0) ? call.input(0) : abs(call.input(0))}; }
+
+Values convert_div(Call& call) {
+  return call.is_uint64(0) ? Values{unsigned_quotient(call.input(0), call.input(1))} : binary<divide>(call);
+}
 
 Values convert_mod(Call& call) {
   const Value divisor = call.input(1);
+  const bool has_dividends_sign = call.flag("fmod");
+  if (call.is_uint64(0)) return {unsigned_remainder(call.input(0), divisor)};
   const Value rest = remainder(call.input(0), divisor);
-  if (call.flag("fmod")) return {rest};
+  if (has_dividends_sign) return {rest};
   const Value signs_differ = logical_and(not_equal(rest, 0), logical_xor(less(rest, 0), less(divisor, 0)));
   return {select(signs_differ, rest + divisor, rest)};
 }
@@ -47,7 +58,8 @@ Values convert_pow(Call& call) {
     if (call.known_number(1) == 3) return {base * base * base};
   }
   if (!is_float(base.dtype()) && !is_float(exponent.dtype())) return {integer_power(base, exponent)};
-  const Value approximate = cast(power(cast(base, DType::f32), cast(exponent, DType::f32)), base.dtype());
+  const auto real = [&](int index) { return converted(call.typed_input(index), ElementType::float32); };
+  const Value approximate = cast(power(real(0), real(1)), base.dtype());
   if (is_float(base.dtype())) return {approximate};
   return {select(equal(floor(exponent), exponent), integer_power(base, cast(exponent, DType::i32)), approximate)};
 }
@@ -59,9 +71,10 @@ Values convert_clip(Call& call) {
   return {x};
 }
 
-Value sign_of(const Value& x) {
-  const Value clipped = select(greater(x, 0), 1, x);
-  return x.dtype() == DType::u8 ? clipped : select(less(x, 0), -1, clipped);
+Values convert_sign(Call& call) {
+  const Value x = call.input(0);
+  if (x.dtype() == DType::u8 || call.is_uint64(0)) return {cast(not_equal(x, 0), x.dtype())};
+  return {select(less(x, 0), -1, select(greater(x, 0), 1, x))};
 }
 
 Value reciprocal_of(const Value& x) { return 1 / x; }
@@ -77,21 +90,21 @@ Value cosh_of(const Value& x) {
 Value sinh_of(const Value& x) { return tanh(x) * cosh_of(x); }
 
 /// Saturation and rounding apply to the 8-bit floats alone.
-Values cast_input(Call& call, DType dtype) {
+Values cast_input(Call& call, ElementType type) {
   call.ignore("saturate");
   call.ignore("round_mode");
-  return {cast(call.input(0), dtype)};
+  return call.returning({{converted(call.typed_input(0), type), type}});
 }
 
 Values convert_cast(Call& call) {
-  return cast_input(call, require_dtype(call.require<std::int64_t>("to"), "the result"));
+  return cast_input(call, require_element_type(call.require<std::int64_t>("to"), "the result"));
 }
-Values convert_cast_like(Call& call) { return cast_input(call, call.input(1).dtype()); }
+Values convert_cast_like(Call& call) { return cast_input(call, call.typed_input(1).type); }
 
 }  // namespace
 
 Converters arithmetic_converters() {
-  return {{"Abs", unary<abs>},
+  return {{"Abs", convert_abs},
           {"Add", binary<add>},
           {"Cast", convert_cast},
           {"CastLike", convert_cast_like},
@@ -99,7 +112,7 @@ Converters arithmetic_converters() {
           {"Clip", convert_clip},
           {"Cos", unary<cos>},
           {"Cosh", unary<cosh_of>},
-          {"Div", binary<divide>},
+          {"Div", convert_div},
           {"Erf", unary<erf>},
           {"Exp", unary<exp>},
           {"Floor", unary<floor>},
@@ -113,7 +126,7 @@ Converters arithmetic_converters() {
           {"Pow", convert_pow},
           {"Reciprocal", unary<reciprocal_of>},
           {"Round", unary<round>},
-          {"Sign", unary<sign_of>},
+          {"Sign", convert_sign},
           {"Sin", unary<sin>},
           {"Sinh", unary<sinh_of>},
           {"Sqrt", unary<sqrt>},

@@ -69,7 +69,7 @@ Values convert_attention(Call& call) {
   const bool causal = call.flag("is_causal");
   const std::int64_t stage = call.integer("qk_matmul_output_mode", 0);
   PUMICE_CHECK(stage >= 0 && stage <= 3, "qk_matmul_output_mode cannot be {}", stage);
-  require_dtype(call.integer("softmax_precision", 1), "softmax_precision");  // Our softmax sums in f32.
+  require_element_type(call.integer("softmax_precision", 1), "softmax_precision");  // Our softmax sums in f32.
 
   const bool is_plain = !call.has_input(3) && !call.has_input(6) && !(causal && call.has_input(4)) && softcap == 0;
   if (is_plain && !call.wants_output(3)) {

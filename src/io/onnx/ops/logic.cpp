@@ -27,7 +27,7 @@ Values convert_where(Call& call) { return {select(call.input(0), call.input(1), 
 Values convert_if(Call& call) {
   const auto then_branch = call.require<Subgraph>("then_branch");
   const auto else_branch = call.require<Subgraph>("else_branch");
-  return call.inline_branch(call.known_number(0) != 0 ? *then_branch : *else_branch);
+  return call.returning(call.inline_branch(call.known_number(0) != 0 ? *then_branch : *else_branch));
 }
 
 }  // namespace

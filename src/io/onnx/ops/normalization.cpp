@@ -5,9 +5,9 @@ namespace {
 
 NormOptions read_epsilon(Call& call) { return {.epsilon = call.real("epsilon", 1e-5F)}; }
 
-/// Statistics are always taken in f32, which is at least what any float we have would give.
+/// Statistics are always taken in f32, the widest float that we have.
 DType read_stash_type(Call& call) {
-  const DType dtype = require_dtype(call.integer("stash_type", 1), "stash_type");
+  const DType dtype = holder_of(require_element_type(call.integer("stash_type", 1), "stash_type"));
   PUMICE_CHECK(is_float(dtype), "stash_type cannot be {}", to_string(dtype));
   return dtype;
 }
@@ -28,8 +28,7 @@ Values convert_batch_normalization(Call& call) {
   const Value x = float_input(call, 0);
   require_rank(x, 2, "the input");
   const auto normalized = [&](const Value& centre, const Value& variance) {
-    return batch_norm(x, cast(centre, x.dtype()), cast(variance, x.dtype()), cast(call.input(1), x.dtype()),
-                      cast(call.input(2), x.dtype()), read_epsilon(call));
+    return batch_norm(x, centre, variance, call.input(1), call.input(2), read_epsilon(call));
   };
   const double momentum = call.real("momentum", 0.9F);
   if (!call.flag("training_mode")) {

@@ -15,27 +15,38 @@ Value quantization_parameter(Call& call, int index, const Value& x) {
   return broadcast_to(crop(repeat_each(parameter, axis, block), axis, 0, x.dim(axis)), x.shape());
 }
 
-DType read_dtype_or(Call& call, const char* name, DType fallback) {
-  const std::int64_t element_type = call.integer(name, 0);
-  return element_type == 0 ? fallback : require_dtype(element_type, name);
+ElementType read_type_or(Call& call, const char* name, ElementType fallback) {
+  const std::int64_t code = call.integer(name, 0);
+  return code == 0 ? fallback : require_element_type(code, name);
+}
+
+/// The attribute `name`, or else the type of the scale.
+ElementType read_real_type(Call& call, const char* name) {
+  float_input(call, 1);
+  return read_type_or(call, name, call.typed_input(1).type);
 }
 
 Values convert_quantize_linear(Call& call) {
   call.ignore("saturate");  // It applies to the 8-bit floats alone.
   const Value x = call.input(0);
-  const DType dtype = read_dtype_or(call, "output_dtype", call.has_input(2) ? call.input(2).dtype() : DType::u8);
-  if (dtype != DType::u8 && dtype != DType::i8)
-    fail(ErrorKind::unsupported, "the result cannot be {}", to_string(dtype));
-  const DType precision = read_dtype_or(call, "precision", float_input(call, 1).dtype());
+  const ElementType type =
+      read_type_or(call, "output_dtype", call.has_input(2) ? call.typed_input(2).type : ElementType::uint8);
+  const io::StoredType& storage = storage_of(type);
+  if (storage.bytes > 2 || is_float(storage.dtype) || type == ElementType::boolean) {
+    fail(ErrorKind::unsupported, "the result cannot be {}", storage.name);
+  }
+  const DType precision = holder_of(read_real_type(call, "precision"));
   const Value steps = cast(x, precision) / cast(quantization_parameter(call, 1, x), precision);
   Value level = round(cast(steps, DType::f32));
   if (call.has_input(2)) level = level + quantization_parameter(call, 2, x);
-  return {cast(dtype == DType::u8 ? clamp(level, 0, 255) : clamp(level, -128, 127), dtype)};
+  const io::IntegerRange range = io::range_of(storage);
+  level = clamp(level, static_cast<double>(range.lowest), static_cast<double>(range.highest));
+  return call.returning({{cast(level, storage.dtype), type}});
 }
 
 Values convert_dequantize_linear(Call& call) {
   const Value x = call.input(0);
-  const DType dtype = read_dtype_or(call, "output_dtype", float_input(call, 1).dtype());
+  const DType dtype = holder_of(read_real_type(call, "output_dtype"));
   Value level = cast(x, DType::f32);
   if (call.has_input(2)) level = level - quantization_parameter(call, 2, x);
   return {cast(level * quantization_parameter(call, 1, x), dtype)};

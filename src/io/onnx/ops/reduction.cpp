@@ -56,7 +56,7 @@ Values index_of_extreme(Call& call) {
   const Value index = call.flag("select_last_index")
                           ? static_cast<double>(x.dim(axis) - 1) - Find(reversed(x, axis), axis, keepdims)
                           : Find(x, axis, keepdims);
-  return {cast(index, DType::i64)};
+  return call.returning({{cast(index, DType::i64), ElementType::int64}});
 }
 
 /// x moved `distance` places up along `axis`, with zeros behind it.
@@ -73,6 +73,7 @@ Values convert_cum_sum(Call& call) {
   PUMICE_CHECK(axes.size() == 1, "it takes one axis, not {}", axes.size());
   const int axis = from_front(axes[0], x.rank());
   const bool backwards = call.flag("reverse");
+  const ir::KeepF32 keep(call.graph());
   Value sums = cast(backwards ? reversed(x, axis) : x, is_float(x.dtype()) ? DType::f32 : x.dtype());
   if (call.flag("exclusive")) sums = delayed(sums, axis, 1);
   for (std::int64_t span = 1; span < x.dim(axis); span *= 2) sums = sums + delayed(sums, axis, span);

@@ -8,7 +8,7 @@ namespace {
 Values convert_identity(Call& call) { return {call.input(0)}; }
 
 Values convert_shape(Call& call) {
-  const Value x = call.input(0);
+  const Value x = call.typed_input(0).value;
   const auto bound = [&](const char* name, int fallback) {
     const std::int64_t axis = call.integer(name, fallback);
     return static_cast<int>(std::clamp<std::int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank()));
@@ -18,7 +18,9 @@ Values convert_shape(Call& call) {
   return {call.constant(Tensor({std::ssize(sizes)}, sizes))};
 }
 
-Values convert_size(Call& call) { return {call.constant(Tensor(Shape{}, Integers{call.input(0).type().elements()}))}; }
+Values convert_size(Call& call) {
+  return {call.constant(Tensor(Shape{}, Integers{call.typed_input(0).value.type().elements()}))};
+}
 
 Values convert_reshape(Call& call) {
   const Value x = call.input(0);
