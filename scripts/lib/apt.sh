@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034
 build_packages=(
   g++ cmake ninja-build pkg-config ca-certificates
-  libfmt-dev libhwy-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev python3
+  libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev python3
   libjpeg-dev libpng-dev libwebp-dev libtiff-dev libpcre2-dev libcurl4-openssl-dev libssl-dev
   libfreetype-dev fonts-dejavu-core libonnx-dev libprotobuf-dev protobuf-compiler
   libvulkan-dev libvulkan1 mesa-vulkan-drivers glslang-tools spirv-cross

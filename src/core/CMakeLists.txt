@@ -8,3 +8,6 @@ target_sources(pumice PRIVATE
   tensor.cpp
   thread_pool.cpp
   weights.cpp)
+
+find_path(PUMICE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+target_include_directories(pumice SYSTEM PRIVATE ${PUMICE_XXHASH_INCLUDE_DIR})
