@@ -2,6 +2,7 @@ target_sources(pumice PRIVATE
   check.cpp
   convert.cpp
   dtype.cpp
+  fork.cpp
   hash.cpp
   memory.cpp
   strided_copy.cpp

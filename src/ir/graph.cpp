@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/check.h"
 #include "ir/graph_data.h"
 
@@ -12,7 +10,12 @@ constexpr OpDef state_leaf{Op::state, "state"};
 constexpr OpDef param_leaf{Op::param, "param"};
 constexpr OpDef constant_leaf{Op::constant, "constant"};
 
+void check_unfrozen(const GraphData& graph, const char* what) {
+  PUMICE_CHECK(!graph.is_frozen, "{}: graph '{}' belongs to an executable, which is immutable", what, graph.name);
+}
+
 std::vector<Value> add_node(const std::shared_ptr<GraphData>& graph, NodeData node, std::vector<TensorType> results) {
+  check_unfrozen(*graph, node.definition->name);
   for (const TensorType& type : results) {
     try {
       type.bytes();
@@ -23,9 +26,11 @@ std::vector<Value> add_node(const std::shared_ptr<GraphData>& graph, NodeData no
   }
   std::vector<Value> values;
   for (TensorType& type : results) {
-    node.outputs.push_back(static_cast<int>(graph->values.size()));
-    values.push_back(Access::value(graph, node.outputs.back()));
-    graph->values.push_back({std::move(type), static_cast<int>(graph->nodes.size())});
+    const auto id = static_cast<int>(graph->values.size());
+    node.outputs.push_back(id);
+    values.push_back(Access::value(graph, id));
+    const int viewed = is_view(node.definition->op) ? graph->values[node.inputs[0]].viewed : id;
+    graph->values.push_back({std::move(type), static_cast<int>(graph->nodes.size()), viewed});
   }
   node.origin = graph->origin;
   graph->nodes.push_back(std::move(node));
@@ -37,15 +42,21 @@ Value add_leaf(const std::shared_ptr<GraphData>& graph, const OpDef& leaf, std::
   return add_node(graph, {&leaf, {}, {}, {}, std::move(name), std::move(constant)}, {std::move(type)})[0];
 }
 
-bool has_name(const std::vector<NamedId>& list, const std::string& name) {
-  return std::ranges::find(list, name, &NamedId::name) != list.end();
-}
-
 /// Inputs, states and outputs share one namespace, since a session finds them by name.
 void check_unused_name(const GraphData& graph, const char* what, const std::string& name) {
   PUMICE_CHECK(!name.empty(), "{}: the name is empty", what);
-  PUMICE_CHECK(!has_name(graph.inputs, name) && !has_name(graph.states, name) && !has_name(graph.outputs, name),
-               "{}: graph '{}' already has an input, state or output named '{}'", what, graph.name, name);
+  PUMICE_CHECK(!graph.ports.contains(name), "{}: graph '{}' already has an input, state or output named '{}'", what,
+               graph.name, name);
+}
+
+void add_port(GraphData& graph, std::vector<NamedId>& list, std::string name, const Value& value) {
+  list.push_back({name, value.id()});
+  try {
+    graph.ports.emplace(std::move(name), Port{value.id()});
+  } catch (...) {
+    list.pop_back();
+    throw;
+  }
 }
 
 void check_member(const std::shared_ptr<GraphData>& graph, const char* what, const Value& value) {
@@ -81,6 +92,15 @@ Value append_constant(const Graph& graph, ConstantPtr constant, DType dtype) {
                   {dtype, constant->stored.shape}, constant);
 }
 
+void freeze(const Graph& graph) { Access::data(graph)->is_frozen = true; }
+
+Value state_named(const Graph& graph, const std::string& name) {
+  const std::shared_ptr<GraphData>& data = Access::data(graph);
+  const auto port = data->ports.find(name);
+  PUMICE_ASSERT(port != data->ports.end());
+  return Access::value(data, port->second.value);
+}
+
 }  // namespace ir
 
 Graph::Graph(std::string name) : data_(std::make_shared<ir::GraphData>()) { data_->name = std::move(name); }
@@ -89,14 +109,14 @@ Graph::Graph(std::shared_ptr<ir::GraphData> data) : data_(std::move(data)) {}
 Value Graph::input(std::string name, DType dtype, Shape shape) {
   ir::check_unused_name(*data_, "input", name);
   Value value = ir::add_leaf(data_, ir::input_leaf, name, {dtype, std::move(shape)});
-  data_->inputs.push_back({std::move(name), value.id()});
+  ir::add_port(*data_, data_->inputs, std::move(name), value);
   return value;
 }
 
 Value Graph::state(std::string name, DType dtype, Shape shape) {
   ir::check_unused_name(*data_, "state", name);
   Value value = ir::add_leaf(data_, ir::state_leaf, name, {dtype, std::move(shape)});
-  data_->states.push_back({std::move(name), value.id()});
+  ir::add_port(*data_, data_->states, std::move(name), value);
   return value;
 }
 
@@ -108,21 +128,25 @@ Value Graph::param(std::string name, DType dtype, Shape shape) {
 Value Graph::constant(const Tensor& tensor) { return ir::append_constant(*this, ir::literal(tensor), tensor.dtype()); }
 
 void Graph::update(const Value& state, const Value& next) {
+  ir::check_unfrozen(*data_, "update");
   ir::check_member(data_, "update", state);
   ir::check_member(data_, "update", next);
   PUMICE_CHECK(ir::op_of(state) == ir::Op::state, "update: the target is a result of {}, not a state",
                state.node().op());
   const std::string& name = state.node().name();
-  PUMICE_CHECK(!ir::has_name(data_->updates, name), "update: state '{}' is already updated", name);
+  bool& is_updated = data_->ports.at(name).is_updated;
+  PUMICE_CHECK(!is_updated, "update: state '{}' is already updated", name);
   PUMICE_CHECK(next.type() == state.type(), "update: state '{}' is {}, but its next value is {}", name,
                pumice::to_string(state.type()), pumice::to_string(next.type()));
   data_->updates.push_back({name, next.id()});
+  is_updated = true;
 }
 
 void Graph::output(std::string name, const Value& value) {
+  ir::check_unfrozen(*data_, "output");
   ir::check_unused_name(*data_, "output", name);
   ir::check_member(data_, "output", value);
-  data_->outputs.push_back({std::move(name), value.id()});
+  ir::add_port(*data_, data_->outputs, std::move(name), value);
 }
 
 const std::string& Graph::name() const { return data_->name; }

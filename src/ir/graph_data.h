@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "ir/ir.h"
 
@@ -19,11 +20,18 @@ struct NodeData {
 struct ValueData {
   TensorType type;
   int node;
+  int viewed;  ///< The value that a chain of views starts from; its own id if it is no view.
 };
 
 struct NamedId {
   std::string name;
   int value;
+};
+
+/// An input, state or output.
+struct Port {
+  int value;
+  bool is_updated = false;
 };
 
 /// Deques, so that a reference to a shape stays valid while nodes are added.
@@ -32,6 +40,8 @@ struct GraphData {
   std::deque<NodeData> nodes;
   std::deque<ValueData> values;
   std::vector<NamedId> inputs, states, outputs, updates;
+  std::unordered_map<std::string, Port> ports;
+  bool is_frozen = false;
   OriginPtr origin = std::make_shared<Origin>();  ///< Of the next node.
 };
 

@@ -21,6 +21,13 @@ inline Op op_of(const Value& value) { return op_of(value.node()); }
 PUMICE_API std::vector<TensorType> result_types(const Node& node);
 /// Null unless the node is a constant.
 const ConstantPtr& constant_of(const Node& node);
+/// What a chain of views starts from.
+Value viewed_value(const Value& value);
+/// The state that one of `Graph::updates` names.
+Value state_named(const Graph& graph, const std::string& name);
+
+/// Makes it an error to add a node, an output or an update, through any handle.
+void freeze(const Graph& graph);
 
 /// Checks every node again, and the graph's order, outputs and updates.
 void verify(const Graph& graph);

@@ -61,6 +61,10 @@ namespace ir {
 const OpDef& definition_of(const Node& node) { return *Access::data(node).definition; }
 const ConstantPtr& constant_of(const Node& node) { return Access::data(node).constant; }
 
+Value viewed_value(const Value& value) {
+  return Access::value(Access::data(value), graph_of(value)->values[value.id()].viewed);
+}
+
 std::vector<TensorType> result_types(const Node& node) {
   std::vector<TensorType> types;
   for (const Value& value : node.outputs()) types.push_back(value.type());

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/check.h"
 #include "ir/ir.h"
 
@@ -17,10 +15,9 @@ void verify(const Graph& graph) {
     }
     if (const auto check = definition_of(node).check) check(inputs, node.attributes(), result_types(node));
   }
-  const std::vector<NamedValue> states = graph.states();
   for (const NamedValue& next : graph.updates()) {
-    const auto state = std::ranges::find(states, next.name, &NamedValue::name);
-    PUMICE_ASSERT(state != states.end() && state->value.type() == next.value.type());
+    const Value state = state_named(graph, next.name);
+    PUMICE_ASSERT(op_of(state) == Op::state && state.type() == next.value.type());
   }
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <mutex>
+#include <set>
 
 #include "core/hash.h"
 #include "evaluate/evaluate.h"
@@ -47,6 +48,17 @@ std::function<Tensor()> remembered(std::function<Tensor()> compute) {
   };
 }
 
+/// Whether the result holds each entry of its operands once. A concat of concats may repeat a weight many times.
+bool only_repacks(const Node& node) {
+  if (ir::is_view(ir::op_of(node))) return node.output().type().elements() == node.input(0).type().elements();
+  if (ir::op_of(node) != Op::concat) return false;
+  std::set<std::string> keys;
+  return std::ranges::all_of(node.inputs(), [&](const Value& part) {
+    const ConstantPtr constant = ir::constant_of(viewed_value(part).node());
+    return constant != nullptr && keys.insert(constant->key).second;
+  });
+}
+
 ConstantPtr folded(const Node& node, const std::vector<ConstantPtr>& operands) {
   const Op op = ir::op_of(node);
   TensorType result = node.output().type();
@@ -59,11 +71,10 @@ ConstantPtr folded(const Node& node, const std::vector<ConstantPtr>& operands) {
   const bool keeps_storage = (ir::is_view(op) || op == Op::concat) &&
                              std::ranges::all_of(operands, [&](const auto& c) { return c->stored.dtype == first; });
   if (keeps_storage) result.dtype = first;
-  std::string recipe = node.op() + to_string(result) + node.attributes().to_string();
+  const std::string recipe = node.op() + to_string(result) + node.attributes().to_string();
   std::vector<ConstantPtr> sources;
   for (int i = 0; i < std::ssize(operands); ++i) {
     sources.push_back(keeps_storage ? operands[i] : ir::converted(operands[i], node.input(i).dtype()));
-    recipe += '\n' + sources.back()->key;
   }
   std::function<Tensor()> load = [op, attributes = node.attributes(), sources, result] {
     std::vector<Tensor> inputs;
@@ -73,13 +84,17 @@ ConstantPtr folded(const Node& node, const std::vector<ConstantPtr>& operands) {
   };
   constexpr std::int64_t largest_remembered = 1 << 14;
   if (result.elements() <= largest_remembered) load = remembered(std::move(load));
-  return std::make_shared<ir::Constant>(ir::Constant{fingerprint(recipe), result, std::move(load)});
+  return std::make_shared<ir::Constant>(ir::derived(recipe, sources, only_repacks(node), result, std::move(load)));
 }
 
-/// The same constant, computed now and holding nothing of its sources.
-ConstantPtr computed(const ConstantPtr& lazy) {
-  return std::make_shared<ir::Constant>(
-      ir::Constant{lazy->key, lazy->stored, [value = lazy->load()] { return value; }});
+/// A transposed convolution's phases each take part of its weight, and the same part at every input size.
+/// As constants of their own, those parts count as packings.
+Value kept_filters(const Value& filters, const ConstantPtr& contents) {
+  const ConstantPtr whole = ir::constant_of(viewed_value(filters).node());
+  if (!contents || !whole || contents->stored.elements() >= whole->stored.elements()) return filters;
+  ir::Constant part = ir::derived(fingerprint(contents->key), {whole}, true, contents->stored, contents->load);
+  part.lazy_steps = contents->lazy_steps;
+  return ir::append_constant(filters.graph(), std::make_shared<ir::Constant>(std::move(part)), filters.dtype());
 }
 
 }  // namespace
@@ -87,10 +102,6 @@ ConstantPtr computed(const ConstantPtr& lazy) {
 Graph fold_constants(const Graph& graph) {
   Rewriter rewriter(graph);
   std::vector<ConstantPtr> known(graph.value_count());
-  // A load recurses through its sources, once for each use: a long chain would overflow the stack, and one that reads
-  // each link twice would take 2^n steps.
-  constexpr std::int64_t most_lazy_steps = 128;
-  std::vector<std::int64_t> lazy_steps(graph.value_count());
   return rewriter.run([&](const Node& node, const std::vector<Value>& inputs) -> std::vector<Value> {
     const Op op = ir::op_of(node);
     ConstantPtr& result = known[node.output().id()];
@@ -99,17 +110,15 @@ Graph fold_constants(const Graph& graph) {
 
     std::vector<ConstantPtr> operands;
     for (const Value& input : node.inputs()) operands.push_back(known[input.id()]);
+    if (op == Op::conv2d && !operands[0]) return rewriter.copy(node, {inputs[0], kept_filters(inputs[1], operands[1])});
     if (std::ranges::count(operands, nullptr) > 0) return rewriter.copy(node, inputs);
-    if (!ir::is_view(op) && !worth_folding(node, inputs)) return rewriter.copy(node, inputs);
-
-    result = folded(node, operands);
-    std::int64_t& steps = lazy_steps[node.output().id()];
-    for (const Value& input : node.inputs()) steps += 1 + lazy_steps[input.id()];
-    if (ir::is_view(op)) return rewriter.copy(node, inputs);
-    if (steps > most_lazy_steps) {
-      result = computed(result);
-      steps = 0;
+    if (ir::is_view(op)) {
+      // A view may be far larger than its source, so it is never computed early. A very long chain stays unfolded.
+      if (operands[0]->lazy_steps < 2 * ir::most_lazy_steps) result = folded(node, operands);
+      return rewriter.copy(node, inputs);
     }
+    if (!worth_folding(node, inputs)) return rewriter.copy(node, inputs);
+    result = ir::shallow(folded(node, operands));
     return {ir::append_constant(rewriter.graph(), result, node.output().dtype())};
   });
 }

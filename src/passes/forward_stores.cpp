@@ -10,17 +10,13 @@ namespace {
 using plan::Schedule;
 using plan::View;
 
-bool is_updated_in_place(const Schedule& schedule, const View& view) {
-  return std::ranges::any_of(schedule.writers(view), [&](int index) { return schedule.readers(view).contains(index); });
-}
-
 /// Whether the copy's destination may be written as early as its source is, and stand in for it afterwards.
 bool can_forward(const Schedule& schedule, int index, const View& source, const View& destination) {
   if (!schedule.is_temporary(source) || source.elements() != schedule.storage_elements(source)) return false;
-  if (is_updated_in_place(schedule, source)) return false;
+  if (schedule.is_updated_in_place(source)) return false;
   if (plan::any_between(schedule.readers(destination), *schedule.writers(source).begin(), index)) return false;
   const bool has_other_readers = schedule.readers(source).size() > 1;
-  return !has_other_readers || (source.dtype == destination.dtype && !is_updated_in_place(schedule, destination));
+  return !has_other_readers || (source.dtype == destination.dtype && !schedule.is_updated_in_place(destination));
 }
 
 /// The kernel with every view of `source`'s storage moved to `destination`'s.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <climits>
+#include <unordered_set>
 
 #include "passes/lowering.h"
 #include "passes/plan_passes.h"
@@ -21,10 +22,7 @@ Lowering::Lowering(const Graph& graph, plan::Plan& plan, const plan::Target& tar
   for (const auto& list : {graph.outputs(), graph.updates()}) {
     for (const NamedValue& entry : list) last_reader_[viewed_value(entry.value).id()] = INT_MAX;
   }
-  const std::vector<NamedValue> updates = graph.updates();
-  for (const NamedValue& state : graph.states()) {
-    is_updated_state_[state.value.id()] = std::ranges::count(updates, state.name, &NamedValue::name) > 0;
-  }
+  for (const NamedValue& next : graph.updates()) is_updated_state_[ir::state_named(graph, next.name).id()] = true;
 }
 
 View Lowering::writable(const Node& node, int index) {
@@ -52,15 +50,15 @@ std::vector<View> lower_node(Lowering& lowering, const Node& node) {
 }
 
 void store_updates(Lowering& lowering, const Graph& graph) {
-  const std::vector<NamedValue> states = graph.states();
+  std::unordered_set<int> state_storages;
+  for (const NamedValue& state : graph.states()) state_storages.insert(lowering[state.value].storage);
   std::vector<std::pair<View, View>> stores;
   for (const NamedValue& next : graph.updates()) {
     View source = lowering[next.value];
-    const View state = lowering[std::ranges::find(states, next.name, &NamedValue::name)->value];
+    const View state = lowering[ir::state_named(graph, next.name)];
     if (!source || source == state) continue;
     // Another update may overwrite a state before this one has read it.
-    const bool reads_a_state =
-        std::ranges::any_of(states, [&](const NamedValue& s) { return lowering[s.value].storage == source.storage; });
+    const bool reads_a_state = state_storages.contains(source.storage);
     stores.emplace_back(reads_a_state ? lowering.relaid(source, source.dtype) : source, state);
   }
   for (const auto& [source, state] : stores) lowering.copy(source, state);

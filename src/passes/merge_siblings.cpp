@@ -41,22 +41,39 @@ Sibling sibling_at(const Node& product, const std::vector<std::vector<Node>>& re
   return sibling;
 }
 
-/// Rebuilds a view of a constant, which the rewriter may not have reached yet.
-Value rebuilt(Rewriter& rewriter, const Value& value) {
-  std::vector<Value> inputs = value.node().inputs();
-  for (Value& input : inputs) input = rebuilt(rewriter, input);
-  return rewriter.copy(value.node(), inputs)[0];
-}
+/// Copies views of constants, which the rewriter may not have reached yet. Each is copied once.
+class EarlyCopies {
+ public:
+  explicit EarlyCopies(Rewriter& rewriter) : rewriter_(rewriter) {}
 
-Value joined_product(Rewriter& rewriter, const Value& input, const std::vector<Sibling>& family) {
+  Value operator()(Value value) {
+    std::vector<Value> views;
+    for (; !copies_.contains(value.id()) && ir::is_view(ir::op_of(value)); value = value.node().input(0)) {
+      views.push_back(value);
+    }
+    Value& start = copies_[value.id()];
+    if (!start) start = rewriter_.copy(value.node(), {})[0];
+    Value copy = start;
+    for (auto view = views.rbegin(); view != views.rend(); ++view) {
+      copy = copies_[view->id()] = rewriter_.copy(view->node(), {copy})[0];
+    }
+    return copy;
+  }
+
+ private:
+  Rewriter& rewriter_;
+  std::map<int, Value> copies_;
+};
+
+Value joined_product(EarlyCopies& rebuilt, const Value& input, const std::vector<Sibling>& family) {
   std::vector<Value> rows;
   std::vector<Value> biases;
   for (const Sibling& sibling : family) {
     // Weights are nearly always stored as [N, K]; joining them that way moves whole rows.
-    const Value weights = rebuilt(rewriter, sibling.weights);
+    const Value weights = rebuilt(sibling.weights);
     rows.push_back(ir::op_of(weights) == Op::transpose ? weights.node().input(0) : transpose(weights, 0, 1));
-    biases.push_back(sibling.bias ? reshape(rebuilt(rewriter, sibling.bias), {-1})
-                                  : full(rewriter.graph(), input.dtype(), {weights.dim(1)}, 0));
+    biases.push_back(sibling.bias ? reshape(rebuilt(sibling.bias), {-1})
+                                  : full(input.graph(), input.dtype(), {weights.dim(1)}, 0));
   }
   return matmul(input, transpose(concat(rows, 0), 0, 1)) + concat(biases, 0);
 }
@@ -72,11 +89,12 @@ Graph merge_siblings(const Graph& graph) {
   }
 
   Rewriter rewriter(graph);
+  EarlyCopies rebuilt(rewriter);
   std::map<int, Value> parts;  // What replaces each sibling's result.
   return rewriter.run([&](const Node& node, const std::vector<Value>& inputs) -> std::vector<Value> {
     const auto family = ir::op_of(node) == Op::matmul ? families.find(node.input(0).id()) : families.end();
     if (family != families.end() && family->second.size() > 1) {
-      const Value joined = joined_product(rewriter, inputs[0], family->second);
+      const Value joined = joined_product(rebuilt, inputs[0], family->second);
       std::int64_t column = 0;
       for (const Sibling& sibling : family->second) {
         parts[sibling.result.id()] = reshape(crop(joined, 1, column, sibling.weights.dim(1)), sibling.result.shape());

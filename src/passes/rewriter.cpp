@@ -41,9 +41,8 @@ Graph Rewriter::run(const Rule& rule) {
       mapped_[old[i].id()] = results[i];
     }
   }
-  const std::vector<NamedValue> states = result_.states();
   for (const NamedValue& next : source_.updates()) {
-    result_.update(std::ranges::find(states, next.name, &NamedValue::name)->value, (*this)[next.value]);
+    result_.update(ir::state_named(result_, next.name), (*this)[next.value]);
   }
   for (const NamedValue& output : source_.outputs()) result_.output(output.name, (*this)[output.value]);
   return result_;
@@ -66,11 +65,6 @@ std::vector<std::vector<Node>> readers_of(const Graph& graph) {
     for (const Value& input : node.inputs()) readers[input.id()].push_back(node);
   }
   return readers;
-}
-
-Value viewed_value(Value value) {
-  while (ir::is_view(ir::op_of(value))) value = value.node().input(0);
-  return value;
 }
 
 }  // namespace pumice::passes

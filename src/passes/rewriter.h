@@ -30,7 +30,6 @@ class Rewriter {
 /// For each value, the nodes that read it, once for each operand.
 std::vector<std::vector<Node>> readers_of(const Graph& graph);
 
-/// What a chain of views starts from.
-Value viewed_value(Value value);
+using ir::viewed_value;
 
 }  // namespace pumice::passes

@@ -8,8 +8,13 @@
 namespace pumice::plan {
 namespace {
 
+bool is_whole(const ir::Constant& constant, const View& view) {
+  return view.elements() == constant.stored.elements() - constant.padding;
+}
+
 /// A lazy constant holding what `from` selects of `source`, placed as `to` says.
 ir::ConstantPtr relaid_constant(const ir::ConstantPtr& source, View from, View to, std::int64_t elements) {
+  const bool repacks = is_whole(*source, from);
   Shape shape;
   Strided read{from.offset, {}};
   Strided write;
@@ -22,19 +27,33 @@ ir::ConstantPtr relaid_constant(const ir::ConstantPtr& source, View from, View t
     }
   }
   const TensorType stored{source->stored.dtype, {elements}};
-  const std::string key = fmt::format("{} {} from {}+{} to {} in {}", source->key, to_string(shape),
-                                      to_string(read.strides), read.offset, to_string(write.strides), elements);
+  const std::string recipe = fmt::format("{} from {}+{} to {} in {}", to_string(shape), to_string(read.strides),
+                                         read.offset, to_string(write.strides), elements);
   const auto load = [=] {
     Tensor result(stored.dtype, stored.shape);
     strided_copy(shape, pumice::size_of(stored.dtype), source->load().data(), read, result.mutable_data(), write);
     return result;
   };
-  return ir::converted(std::make_shared<ir::Constant>(ir::Constant{key, stored, load}), to.dtype);
+  ir::Constant result = ir::derived(recipe, {source}, repacks, stored, load);
+  result.padding = elements - to.elements();
+  return ir::shallow(ir::converted(std::make_shared<ir::Constant>(std::move(result)), to.dtype));
 }
 
 }  // namespace
 
 std::vector<Instruction> copy_program(DType dtype) { return {{.op = ir::Op::input, .dtype = dtype, .input = 0}}; }
+
+std::string packing_key(const ir::Constant& constant, View matrices) {
+  for (int axis = 0; axis < matrices.rank() - 2; ++axis) {
+    std::erase_if(matrices.axes[axis], [](const Dim& dim) { return dim.stride == 0; });
+  }
+  std::string key = constant.key + " from " + std::to_string(matrices.offset);
+  for (const Axis& axis : matrices.axes) {
+    key += ' ';
+    for (const Dim& dim : axis) key += to_string(Shape{dim.size, dim.stride});
+  }
+  return is_whole(constant, matrices) ? key : ir::transient(key);
+}
 
 View Builder::add_storage(Storage storage, View view) {
   view.storage = static_cast<int>(plan_.storages.size());

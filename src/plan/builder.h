@@ -39,6 +39,10 @@ class Builder {
   std::unordered_map<std::string, int> constants_;
 };
 
+/// Names the entries of `constant` that a backend packs as matrices, with a broadcast batch packed once.
+/// It is transient unless they are all of a weight.
+std::string packing_key(const ir::Constant& constant, View matrices);
+
 /// A program that loads its one input.
 std::vector<Instruction> copy_program(DType dtype);
 

@@ -18,8 +18,12 @@ void Schedule::finish() {
 void Schedule::note_uses(int index) {
   readers_.resize(plan_.storages.size());
   writers_.resize(plan_.storages.size());
+  updaters_.resize(plan_.storages.size());
   for (const View* view : reads_of(kernels_[index])) readers_[view->storage].insert(index);
-  for (const View* view : writes_of(kernels_[index])) writers_[view->storage].insert(index);
+  for (const View* view : writes_of(kernels_[index])) {
+    writers_[view->storage].insert(index);
+    if (readers_[view->storage].contains(index)) updaters_[view->storage].insert(index);
+  }
 }
 
 void Schedule::replace(int index, Kernel kernel) {
@@ -31,7 +35,10 @@ void Schedule::replace(int index, Kernel kernel) {
 
 void Schedule::remove(int index) {
   for (const View* view : reads_of(kernels_[index])) readers_[view->storage].erase(index);
-  for (const View* view : writes_of(kernels_[index])) writers_[view->storage].erase(index);
+  for (const View* view : writes_of(kernels_[index])) {
+    writers_[view->storage].erase(index);
+    updaters_[view->storage].erase(index);
+  }
   removed_[index] = true;
 }
 

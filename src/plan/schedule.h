@@ -28,6 +28,8 @@ class Schedule {
   std::int64_t storage_elements(const View& view) const { return plan_.storages[view.storage].elements; }
   const std::set<int>& readers(const View& view) const { return readers_[view.storage]; }
   const std::set<int>& writers(const View& view) const { return writers_[view.storage]; }
+  /// Whether any kernel both reads and writes the storage.
+  bool is_updated_in_place(const View& view) const { return !updaters_[view.storage].empty(); }
 
   /// The one kernel that reads `out`, if that is a temporary with one writer and one reader; else -1.
   int sole_reader(const View& out) const;
@@ -40,7 +42,7 @@ class Schedule {
   Plan& plan_;
   std::vector<Kernel> kernels_;
   std::vector<bool> removed_;
-  std::vector<std::set<int>> readers_, writers_;
+  std::vector<std::set<int>> readers_, writers_, updaters_;
 };
 
 /// Whether the kernel reads the storage of `view`. A state's update may be stored where its old value is being read.

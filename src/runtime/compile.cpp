@@ -1,22 +1,12 @@
 #include "core/check.h"
+#include "ir/ir.h"
 #include "passes/graph_passes.h"
 #include "runtime/data.h"
 
 namespace pumice {
 
-std::shared_ptr<Buffer> runtime::ParametersData::find(const std::string& key) const {
-  const std::scoped_lock lock(buffers_mutex);
-  const auto found = buffers.find(key);
-  return found == buffers.end() ? nullptr : found->second;
-}
-
-void runtime::ParametersData::store(const std::string& key, std::shared_ptr<Buffer> buffer) {
-  const std::scoped_lock lock(buffers_mutex);
-  buffers[key] = std::move(buffer);
-}
-
 Parameters::Parameters(const Device& device, std::shared_ptr<const WeightSource> source)
-    : data_(std::make_shared<runtime::ParametersData>(device, std::move(source))) {}
+    : data_(left_to_parent(std::make_shared<runtime::ParametersData>(device, std::move(source)))) {}
 
 const Device& Parameters::device() const { return data_->device; }
 
@@ -32,8 +22,7 @@ Executable compile(const Graph& graph, const Parameters& weights, const CompileO
   CompileOptions resolved = options;
   if (resolved.precision == Precision::automatic) resolved.precision = weights.device().info().precision;
 
-  auto data = std::make_shared<runtime::ExecutableData>();
-  data->parameters = runtime::Access::data(weights);
+  auto data = left_to_parent(std::make_shared<runtime::ExecutableData>(runtime::Access::data(weights)));
   Backend& backend = weights.device().backend();
   passes::Prepared prepared = passes::prepare(graph, data->parameters->source, backend, resolved);
   data->graph = prepared.unwatched;
@@ -41,7 +30,8 @@ Executable compile(const Graph& graph, const Parameters& weights, const CompileO
   data->pass_log = std::move(prepared.log);
   data->overflow_sites = std::move(prepared.overflow_sites);
   const std::scoped_lock lock(data->parameters->compile_mutex);
-  data->program = backend.compile(data->compiled_graph, resolved, *data->parameters);
+  data->program = backend.compile(data->compiled_graph, resolved, data->weights);
+  ir::freeze(data->graph);
   return runtime::Access::executable(std::move(data));
 }
 

@@ -6,13 +6,16 @@
 
 #include <atomic>
 #include <mutex>
-#include <unordered_map>
+
+#include "core/fork.h"
+#include "runtime/weight_cache.h"
 
 namespace pumice::runtime {
 
 struct DeviceData {
   std::shared_ptr<Backend> backend;
   DeviceInfo info;
+  unsigned forks = fork_count();
 
   std::atomic<bool> profiling = false;
   std::mutex profile_mutex;
@@ -22,29 +25,32 @@ struct DeviceData {
   void record(const std::string& graph, std::vector<KernelTime> kernels);
 };
 
-struct ParametersData final : WeightCache {
+struct ParametersData {
   ParametersData(Device device, std::shared_ptr<const WeightSource> source)
       : device(std::move(device)), source(std::move(source)) {}
-
-  std::shared_ptr<Buffer> find(const std::string& key) const override;
-  void store(const std::string& key, std::shared_ptr<Buffer> buffer) override;
 
   Device device;
   std::shared_ptr<const WeightSource> source;
   /// Held while a backend compiles, so that two threads never upload the same weight.
   std::mutex compile_mutex;
-  mutable std::mutex buffers_mutex;
-  std::unordered_map<std::string, std::shared_ptr<Buffer>> buffers;
+  SharedBuffers buffers;
 };
 
 struct ExecutableData {
+  explicit ExecutableData(std::shared_ptr<ParametersData> source)
+      : parameters(std::move(source)), weights(parameters->buffers) {}
+
   std::shared_ptr<ParametersData> parameters;
+  WeightLease weights;
   Graph graph;
   Graph compiled_graph;  ///< With any checks for overflow, and their state.
   std::string pass_log;
   std::vector<std::string> overflow_sites;
   std::unique_ptr<Program> program;
 };
+
+/// Throws in a process that was forked after the device was opened.
+void check_process(const Device& device);
 
 struct Access {
   static DeviceData& data(const Device& device) { return *device.data_; }

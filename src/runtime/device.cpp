@@ -26,23 +26,36 @@ std::string to_string(Precision precision) {
 Device::Device(std::shared_ptr<Backend> backend) : data_(std::make_shared<runtime::DeviceData>()) {
   PUMICE_CHECK(backend != nullptr, "Device: the backend is null");
   data_->info = backend->info();
-  data_->backend = std::move(backend);
+  data_->backend = left_to_parent(std::move(backend));
 }
 
 const DeviceInfo& Device::info() const { return data_->info; }
-Backend& Device::backend() const { return *data_->backend; }
-std::size_t Device::peak_memory_bytes() const { return data_->backend->peak_memory_bytes(); }
+
+Backend& Device::backend() const {
+  runtime::check_process(*this);
+  return *data_->backend;
+}
+
+std::size_t Device::peak_memory_bytes() const { return backend().peak_memory_bytes(); }
 
 void Device::start_profile() const {
+  runtime::check_process(*this);
   const std::scoped_lock lock(data_->profile_mutex);
   data_->profile = {};
   data_->profiling = true;
 }
 
 Profile Device::stop_profile() const {
+  runtime::check_process(*this);
   const std::scoped_lock lock(data_->profile_mutex);
   data_->profiling = false;
   return std::exchange(data_->profile, {});
+}
+
+void runtime::check_process(const Device& device) {
+  if (Access::data(device).forks == fork_count()) return;
+  fail(ErrorKind::unsupported,
+       "device '{}' was opened before a fork, so the child cannot use it; open it after forking", device.info().id);
 }
 
 void runtime::DeviceData::record(const std::string& graph, std::vector<KernelTime> kernels) {

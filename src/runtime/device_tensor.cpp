@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "core/ownership.h"
+#include "runtime/data.h"
 
 namespace pumice {
 namespace {
@@ -16,14 +17,19 @@ void check_capacity(const TensorType& type, const Buffer& buffer) {
                type.bytes(), buffer.size());
 }
 
+/// A backend must outlive its buffers, but assigning to a tensor lets go of the device first. So buffers hold it too.
+std::shared_ptr<Buffer> tied_to(const Device& device, std::shared_ptr<Buffer> buffer) {
+  runtime::check_process(device);
+  return left_to_parent(holding(device, std::move(buffer)));
+}
+
 }  // namespace
 
-// A backend must outlive its buffers, but assigning to a tensor lets go of the device first. So buffers hold it too.
 DeviceTensor::DeviceTensor(const Device& device, TensorType type)
-    : device_(device), type_(std::move(type)), buffer_(holding(device, device.backend().allocate(type_.bytes()))) {}
+    : device_(device), type_(std::move(type)), buffer_(tied_to(device, device.backend().allocate(type_.bytes()))) {}
 
 DeviceTensor::DeviceTensor(const Device& device, TensorType type, std::shared_ptr<Buffer> buffer)
-    : device_(device), type_(std::move(type)), buffer_(holding(device, std::move(buffer))) {
+    : device_(device), type_(std::move(type)), buffer_(tied_to(device, std::move(buffer))) {
   PUMICE_CHECK(buffer_ != nullptr, "DeviceTensor: the buffer is null");
   check_capacity(type_, *buffer_);
 }
@@ -44,6 +50,7 @@ void DeviceTensor::write(const Tensor& tensor) const {
 }
 
 void DeviceTensor::write_bytes(std::size_t offset, const void* source, std::size_t bytes) const {
+  runtime::check_process(device_);
   check_byte_range(type_, offset, bytes);
   if (bytes > 0) buffer_->write(offset, source, bytes);
 }
@@ -55,6 +62,7 @@ Tensor DeviceTensor::read() const {
 }
 
 void DeviceTensor::read_bytes(std::size_t offset, void* destination, std::size_t bytes) const {
+  runtime::check_process(device_);
   check_byte_range(type_, offset, bytes);
   if (bytes > 0) buffer_->read(offset, destination, bytes);
 }

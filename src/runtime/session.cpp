@@ -1,5 +1,5 @@
-#include <algorithm>
 #include <optional>
+#include <unordered_map>
 
 #include "core/check.h"
 #include "core/text.h"
@@ -19,22 +19,26 @@ struct SessionData {
   };
 
   explicit SessionData(const Executable& source) : executable(source) {
+    check_process(executable.device());
     const Graph& graph = Access::data(executable).compiled_graph;
     add_slots(graph.inputs(), Role::input);
     add_slots(graph.states(), Role::state);
     add_slots(graph.outputs(), Role::output);
-    runner = Access::data(executable).program->make_runner();
+    runner = left_to_parent<Runner>(Access::data(executable).program->make_runner());
   }
 
   void add_slots(const std::vector<NamedValue>& values, Role role) {
-    for (const NamedValue& entry : values) slots.push_back({entry.name, role, entry.value.type(), {}});
+    for (const NamedValue& entry : values) {
+      positions.emplace(entry.name, slots.size());
+      slots.push_back({entry.name, role, entry.value.type(), {}});
+    }
   }
 
   Slot& slot(const std::string& name) {
-    const auto found = std::ranges::find(slots, name, &Slot::name);
-    PUMICE_CHECK(found != slots.end(), "graph '{}' has no input, state or output named '{}'; it has: {}",
+    const auto found = positions.find(name);
+    PUMICE_CHECK(found != positions.end(), "graph '{}' has no input, state or output named '{}'; it has: {}",
                  executable.graph().name(), name, join(slots, [](const Slot& other) { return other.name; }));
-    return *found;
+    return slots[found->second];
   }
 
   const DeviceTensor& tensor(Slot& slot) {
@@ -44,14 +48,15 @@ struct SessionData {
 
   void bind_runner() {
     std::vector<std::shared_ptr<Buffer>> buffers;
+    std::unordered_map<const Buffer*, const Slot*> first_users;
     for (Slot& slot : slots) {
       PUMICE_CHECK(slot.tensor || slot.role != Role::input, "input '{}' ({}) of graph '{}' was never given", slot.name,
                    to_string(slot.type), executable.graph().name());
       const std::shared_ptr<Buffer>& buffer = tensor(slot).buffer();
       // Inputs come first, so a slot that is written meets every other one here.
-      const auto twin = std::ranges::find(buffers, buffer);
-      PUMICE_CHECK(slot.role == Role::input || twin == buffers.end(), "'{}' and '{}' are bound to the same memory",
-                   slots[twin - buffers.begin()].name, slot.name);
+      const auto [twin, is_first] = first_users.emplace(buffer.get(), &slot);
+      PUMICE_CHECK(slot.role == Role::input || is_first, "'{}' and '{}' are bound to the same memory",
+                   twin->second->name, slot.name);
       buffers.push_back(buffer);
     }
     runner->bind(buffers);
@@ -73,7 +78,8 @@ struct SessionData {
 
   Executable executable;
   std::vector<Slot> slots;
-  std::unique_ptr<Runner> runner;
+  std::unordered_map<std::string, std::size_t> positions;  ///< In `slots`.
+  std::shared_ptr<Runner> runner;
   bool bound = false;
 };
 
@@ -120,6 +126,7 @@ void Session::bind(const std::string& name, const DeviceTensor& tensor) {
 
 void Session::submit(int times) {
   PUMICE_CHECK(times >= 0, "submit: cannot run {} times", times);
+  runtime::check_process(data_->executable.device());
   if (!data_->bound) data_->bind_runner();
   runtime::DeviceData& device = runtime::Access::data(data_->executable.device());
   if (device.profiling) {
@@ -130,6 +137,9 @@ void Session::submit(int times) {
   data_->check_overflow();
 }
 
-void Session::wait() { data_->runner->wait(); }
+void Session::wait() {
+  runtime::check_process(data_->executable.device());
+  data_->runner->wait();
+}
 
 }  // namespace pumice

@@ -2,9 +2,12 @@
 
 #include <cmath>
 #include <limits>
+#include <random>
 
 #include "core/arithmetic.h"
 #include "core/half.h"
+#include "core/hash.h"
+#include "core/range_set.h"
 #include "support/errors.h"
 
 namespace pumice {
@@ -76,6 +79,29 @@ TEST(Conversion, IntegersWrapAndAnythingButZeroIsTrue) {
 TEST(Arithmetic, DivisionsRoundAsNamed) {
   EXPECT_EQ((Shape{ceil_div(0, 4), ceil_div(8, 4), ceil_div(9, 4), round_up(9, 4)}), (Shape{0, 2, 3, 12}));
   EXPECT_EQ((Shape{floor_div(7, 4), floor_div(-1, 4), floor_div(-8, 4)}), (Shape{1, -1, -2}));
+}
+
+// The digests are those of xxh3_128_hexdigest, in Python's xxhash.
+TEST(Fingerprints, AreXxh3) {
+  std::string text;
+  EXPECT_EQ(fingerprint(text), "99aa06d3014798d86001c324468d497f");
+  for (int i = 0; i < 500; ++i) text += "pumice";
+  EXPECT_EQ(fingerprint(text), "2144ba71b71beea865568cabde54df74");
+}
+
+TEST(RangeSets, AgreeWithABitmap) {
+  std::minstd_rand random;
+  for (int round = 0; round < 200; ++round) {
+    RangeSet set;
+    std::string bitmap(64, '0');
+    for (int step = 0; step < 20; ++step) {
+      const std::size_t begin = random() % 56, length = random() % 8, first = bitmap.find('1', begin);
+      ASSERT_EQ(set.overlap_end(begin, begin + length).value_or(0),
+                first < begin + length ? bitmap.find('0', first) : 0);
+      set.insert(begin, begin + length);
+      bitmap.replace(begin, length, length, '1');
+    }
+  }
 }
 
 TEST(Tensors, StartAsZerosAndShareTheirData) {

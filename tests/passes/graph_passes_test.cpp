@@ -76,6 +76,15 @@ TEST_F(GraphPasses, FoldingTakesALongChainOfConstants) {
   EXPECT_EQ(run(compiled(x + total)), (std::vector<float>{30000, 30003}));
 }
 
+TEST_F(GraphPasses, AWeightMayLieBehindALongChainOfViews) {
+  weights.set("w", Tensor({3, 2}, {1, 2, 3, 4, 5, 6}));
+  Value w = graph.param("w", DType::f32, {3, 2});
+  // No strides express this shuffle. Four of them change nothing, and one gives 1 3, 5 2, 4 6.
+  for (int i = 0; i < 15001; ++i) w = reshape(transpose(w, 0, 1), {3, 2});
+  const Value y = concat({linear(x, w), linear(x, crop(w, 0, 2, 1)), x + crop(w * 2, 0, 1, 1)}, 1);
+  EXPECT_EQ(run(compiled(y)), (std::vector<float>{9, 6, 18, 18, 10, 7}));
+}
+
 TEST_F(GraphPasses, FoldingDoesNotRepeatWorkThatIsReadTwice) {
   Value doubled = iota(graph, DType::f32, 20000);
   for (int i = 0; i < 40; ++i) doubled = doubled + doubled;

@@ -1,1 +1,1 @@
-pumice_add_test(runtime_test SOURCES precision_test.cpp runtime_test.cpp LIBRARIES pumice_test_support)
+pumice_add_test(runtime_test SOURCES constants_test.cpp precision_test.cpp runtime_test.cpp LIBRARIES pumice_test_support)

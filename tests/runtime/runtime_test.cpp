@@ -85,6 +85,20 @@ TEST(Compile, TellsApartTheViewsOfOneWeight) {
   EXPECT_EQ(times([](const Value& w) { return w * 3; }), (Floats{93, 126}));
 }
 
+TEST(Executables, CannotBeChangedThroughTheirGraph) {
+  const Executable executable = accumulator(cpu());
+  Graph graph = executable.graph();
+  const Value x = graph.inputs()[0].value;
+  const std::string before = graph.to_string();
+  PUMICE_EXPECT_ERROR(graph.state("more", DType::f32, {2}), "state", "'accumulator'", "immutable");
+  PUMICE_EXPECT_ERROR(x.graph().input("more", DType::f32, {2}), "input", "immutable");
+  PUMICE_EXPECT_ERROR(graph.output("more", x), "output", "immutable");
+  PUMICE_EXPECT_ERROR(graph.update(graph.states()[0].value, x), "update", "immutable");
+  PUMICE_EXPECT_ERROR(-x, "negate", "immutable");
+  EXPECT_EQ(executable.graph().to_string(), before);
+  EXPECT_EQ(compile(graph, cpu()).plan(), executable.plan());
+}
+
 TEST(Sessions, KeepTheirOwnInputsAndStates) {
   const Executable executable = accumulator(cpu());
   Session first(executable), second(executable);

@@ -68,6 +68,12 @@ std::vector<DeviceUnderTest> devices_under_test(const std::string& backend) {
   return devices;
 }
 
+std::vector<DeviceUnderTest> one_tier_of_each_device() {
+  std::vector<DeviceUnderTest> devices = devices_under_test();
+  std::erase_if(devices, [](const DeviceUnderTest& device) { return device.tier > Tier::portable; });
+  return devices;
+}
+
 const Device& reference_device() {
   static const DeviceUnderTest reference{"reference", "reference"};
   return reference.open();

@@ -37,6 +37,8 @@ std::ostream& operator<<(std::ostream& out, const DeviceUnderTest& device);
 const std::vector<DeviceUnderTest>& devices_under_test();
 /// Those of one backend, such as "vulkan".
 std::vector<DeviceUnderTest> devices_under_test(const std::string& backend);
+/// For what no tier changes.
+std::vector<DeviceUnderTest> one_tier_of_each_device();
 
 const Device& reference_device();
 

@@ -1,5 +1,7 @@
 #include "backends/cpu/constants.h"
 
+#include "plan/builder.h"
+
 namespace pumice::cpu {
 namespace {
 
@@ -19,23 +21,15 @@ std::byte* Constants::cached(const std::string& key, const std::function<std::sh
 }
 
 const std::byte* Constants::packed(const plan::View& operand, const std::string& form, Index bytes, const Pack& pack) {
-  packed_.push_back(&operand);
+  packed_.insert(&operand);
   const ir::Constant& constant = *plan_.storages[operand.storage].constant;
-  std::string key = constant.key + " " + form + " from " + std::to_string(operand.offset);
-  for (const plan::Axis& axis : operand.axes) {
-    for (const plan::Dim& dim : axis) key += to_string(Shape{dim.size, dim.stride});
-  }
-  return cached(key, [&] {
+  return cached(plan::packing_key(constant, operand) + " " + form, [&] {
     const Tensor source = constant.load();
     std::shared_ptr<Buffer> buffer = allocator_.allocate(bytes);
     const Pointer start = {address_of(source), source.dtype(), static_cast<Index>(size_of(source.dtype()))};
     pack(start + operand.offset, HostBuffer::data_of(*buffer));
     return buffer;
   });
-}
-
-bool Constants::was_packed(const plan::View& operand) const {
-  return std::find(packed_.rbegin(), packed_.rend(), &operand) != packed_.rend();
 }
 
 std::byte* Constants::plain(int storage) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <unordered_set>
 
 #include "backends/cpu/block.h"
 #include "backends/cpu/buffer.h"
@@ -24,7 +25,7 @@ class Constants {
   /// The source is let go afterwards.
   const std::byte* packed(const plan::View& operand, const std::string& form, Index bytes, const Pack& pack);
   /// Whether `packed` was given this very operand, so that its kernel has no need of the source.
-  bool was_packed(const plan::View& operand) const;
+  bool was_packed(const plan::View& operand) const { return packed_.contains(&operand); }
 
   /// A storage as it is stored. A large one stays where it was loaded, which is often a mapped file.
   std::byte* plain(int storage);
@@ -36,7 +37,7 @@ class Constants {
   WeightCache& cache_;
   const HostAllocator& allocator_;
   std::vector<std::shared_ptr<Buffer>>& held_;
-  std::vector<const plan::View*> packed_;
+  std::unordered_set<const plan::View*> packed_;
 };
 
 }  // namespace pumice::cpu

@@ -90,11 +90,13 @@ class Interpreter final : public Program {
   void find_ports(const Graph& graph) {
     std::size_t buffer = 0;
     for (const NamedValue& input : graph.inputs()) loads_.push_back({input.value, buffer++});
+    std::vector<std::size_t> buffer_of(graph.value_count());
     for (const NamedValue& state : graph.states()) {
-      for (const NamedValue& next : graph.updates()) {
-        if (next.name == state.name) stores_.push_back({next.value, buffer});
-      }
+      buffer_of[state.value.id()] = buffer;
       loads_.push_back({state.value, buffer++});
+    }
+    for (const NamedValue& next : graph.updates()) {
+      stores_.push_back({next.value, buffer_of[ir::state_named(graph, next.name).id()]});
     }
     for (const NamedValue& output : graph.outputs()) stores_.push_back({output.value, buffer++});
   }

@@ -5,10 +5,11 @@
 namespace pumice::vulkan {
 
 bool Ordering::conflicts(const std::vector<Access>& accesses) const {
-  return std::ranges::any_of(accesses, [&](const Access& a) {
-    return std::ranges::any_of(since_barrier_, [&](const Access& b) {
-      return (a.written || b.written) && a.allocation == b.allocation && a.begin < b.end && b.begin < a.end;
-    });
+  return std::ranges::any_of(accesses, [&](const Access& access) {
+    const auto use = since_barrier_.find(access.allocation);
+    if (use == since_barrier_.end()) return false;
+    const RangeSet& hazards = access.written ? use->second.touched : use->second.written;
+    return hazards.overlap_end(access.begin, access.end).has_value();
   });
 }
 
@@ -17,7 +18,11 @@ Wait Ordering::add(const std::vector<Access>& accesses, bool can_relay, const st
   if (conflicts(accesses)) wait = can_relay && is_relay_ && !conflicts(early) ? Wait::relay : Wait::barrier;
   if (wait == Wait::barrier) since_barrier_.clear();
   is_relay_ = can_relay && (wait == Wait::relay || since_barrier_.empty());
-  since_barrier_.insert(since_barrier_.end(), accesses.begin(), accesses.end());
+  for (const Access& access : accesses) {
+    Use& use = since_barrier_[access.allocation];
+    use.touched.insert(access.begin, access.end);
+    if (access.written) use.written.insert(access.begin, access.end);
+  }
   return wait;
 }
 

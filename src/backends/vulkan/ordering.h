@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "backends/vulkan/dispatch.h"
+#include "core/range_set.h"
 
 namespace pumice::vulkan {
 
@@ -20,9 +22,13 @@ class Ordering {
   Wait add(const std::vector<Access>& accesses, bool can_relay, const std::vector<Access>& early);
 
  private:
+  struct Use {
+    RangeSet touched, written;
+  };
+
   bool conflicts(const std::vector<Access>& accesses) const;
 
-  std::vector<Access> since_barrier_;
+  std::map<std::int64_t, Use> since_barrier_;  ///< By allocation.
   /// Whether the dispatches since the barrier form one relay, so that waiting for the last is waiting for them all.
   bool is_relay_ = false;
 };

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/check.h"
+#include "core/range_set.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -32,12 +33,14 @@ VulkanRunner::VulkanRunner(const VulkanProgram& program)
 VulkanRunner::~VulkanRunner() { queue_.wait_quietly(ticket_); }
 
 void VulkanRunner::check_disjoint(const std::vector<std::shared_ptr<Buffer>>& buffers) const {
-  for (std::size_t written = program_.inputs; written < buffers.size(); ++written) {
-    const DeviceBuffer& buffer = DeviceBuffer::from(*buffers[written], queue_);
-    for (std::size_t other = 0; other < written; ++other) {
-      PUMICE_CHECK(!buffer.overlaps(DeviceBuffer::from(*buffers[other], queue_)),
-                   "Vulkan: an output or a state overlaps another tensor of its session");
-    }
+  // Two of an application's ranges may share memory.
+  RangeSet taken;
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    const VkDeviceAddress begin = DeviceBuffer::from(*buffers[i], queue_).at(0).address;
+    const VkDeviceAddress end = begin + buffers[i]->size();
+    PUMICE_CHECK(i < program_.inputs || !taken.overlap_end(begin, end),
+                 "Vulkan: an output or a state overlaps another tensor of its session");
+    taken.insert(begin, end);
   }
 }
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace pumice {
+
+/// A number that is different in the child of any later fork.
+unsigned fork_count();
+
+/// The same object, which a forked child never destroys: its destructor may wait for threads that the child lacks,
+/// or call a driver that still serves the parent.
+template <class T>
+std::shared_ptr<T> left_to_parent(std::shared_ptr<T> object) {
+  const unsigned forks = fork_count();
+  auto* const owner = new std::shared_ptr<T>(std::move(object));
+  return {owner->get(), [owner, forks](T* /*object*/) {
+            if (fork_count() == forks) delete owner;
+          }};
+}
+
+}  // namespace pumice
