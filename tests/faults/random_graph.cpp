@@ -12,25 +12,33 @@ namespace {
 // Each draw is a statement of its own, since compilers evaluate arguments in different orders.
 class GraphGrower {
  public:
-  explicit GraphGrower(unsigned seed) : random_(seed) {}
+  GraphGrower(unsigned seed, bool with_f16) : random_(seed), with_f16_(with_f16) {}
 
   RandomGraph grow(int steps) {
     Shape shape(between(2, 4));
     for (std::int64_t& size : shape) size = any_size();
+    dtype_ = any_dtype();
     values_.push_back(input(shape));
     for (int step = 0; step < steps; ++step) {
       // Mostly a chain, for the fusers; sometimes a branch, which gives a value several readers.
       const Value x = one_in(4) ? any_of(values_) : values_.back();
       if (!x.is(values_.back())) add_output(values_.back());
+      dtype_ = x.dtype();
       values_.push_back(x.type().elements() > most_elements ? mean(x, longest_axis(x), true) : apply_any_op(x));
       if (one_in(10)) add_output(values_.back());
     }
     add_output(values_.back());
+    for (const State& state : states_) update(state);
     return made_;
   }
 
  private:
   static constexpr std::int64_t most_elements = 6000;
+
+  struct State {
+    Value value;
+    Value written = {};  ///< The state after a slice update, if it had one.
+  };
 
   int between(std::int64_t low, std::int64_t high) { return static_cast<int>(low + random_() % (high - low + 1)); }
   bool one_in(int n) { return between(1, n) == 1; }
@@ -39,6 +47,7 @@ class GraphGrower {
     return items[between(0, std::ssize(items) - 1)];
   }
   std::int64_t any_size() { return any_of<int>({1, 2, 3, 4, 5, 7, 8, 9, 16, 17}); }
+  DType any_dtype() { return with_f16_ && one_in(2) ? DType::f16 : DType::f32; }
   int any_axis(const Value& x) { return between(0, x.rank() - 1); }
   static int longest_axis(const Value& x) {
     return static_cast<int>(std::max_element(x.shape().begin(), x.shape().end()) - x.shape().begin());
@@ -49,24 +58,37 @@ class GraphGrower {
     for (float& value : tensor.mutable_values<float>()) value = static_cast<float>(bound * between(-1000, 1000) / 1000);
     return tensor;
   }
-  Value input(const Shape& shape) {
+  Value input(const Tensor& contents) {
     const std::string name = "input_" + std::to_string(made_.inputs.size());
-    made_.inputs.set(name, uniform(shape, 1));
-    return made_.graph.input(name, DType::f32, shape);
+    made_.inputs.set(name, contents);
+    return made_.graph.input(name, contents.dtype(), contents.shape());
   }
+  Value input(const Shape& shape) { return input(uniform(shape, 1).to(dtype_)); }
+  Value state(const Tensor& start) {
+    const std::string name = "state_" + std::to_string(made_.inputs.size());
+    made_.inputs.set(name, start);
+    return made_.graph.state(name, start.dtype(), start.shape());
+  }
+  /// It may be stored in another dtype than the graph's.
   Value weight(const Shape& shape, std::int64_t fan_in = 1) {
     const std::string name = "weight_" + std::to_string(made_.weights.size());
-    made_.weights.set(name, uniform(shape, std::sqrt(2.0 / static_cast<double>(fan_in))));
-    return made_.graph.param(name, DType::f32, shape);
+    const Tensor contents = uniform(shape, std::sqrt(2.0 / static_cast<double>(fan_in)));
+    made_.weights.set(name, contents.to(one_in(4) ? DType::f16 : DType::f32));
+    return made_.graph.param(name, dtype_, shape);
   }
   void add_output(const Value& x) { made_.graph.output("output_" + std::to_string(outputs_++), x); }
 
+  /// Values and states of the shape of `x`.
+  std::vector<Value> alike(const Value& x) const {
+    std::vector<Value> found = values_;
+    for (const State& state : states_) found.push_back(state.value);
+    std::erase_if(found, [&](const Value& other) { return other.shape() != x.shape(); });
+    return found;
+  }
+
   /// An earlier value of the same shape, as in a residual, or a new one that broadcasts to it.
   Value partner(const Value& x) {
-    std::vector<Value> alike;
-    std::copy_if(values_.begin(), values_.end(), std::back_inserter(alike),
-                 [&](const Value& other) { return other.shape() == x.shape(); });
-    if (!alike.empty() && one_in(2)) return any_of(alike);
+    if (one_in(2)) return cast(any_of(alike(x)), dtype_);
     Shape shape = x.shape();
     for (std::int64_t& size : shape) size = one_in(2) ? size : 1;
     return one_in(2) ? input(shape) : weight(shape);
@@ -81,9 +103,11 @@ class GraphGrower {
 
   Value apply_any_op(const Value& x) {
     using Family = Value (GraphGrower::*)(const Value&);
-    const auto family = any_of<Family>({&GraphGrower::activate, &GraphGrower::combine, &GraphGrower::combine,
-                                        &GraphGrower::view, &GraphGrower::view, &GraphGrower::rearrange,
-                                        &GraphGrower::reduce, &GraphGrower::project, &GraphGrower::convolve});
+    const auto family =
+        any_of<Family>({&GraphGrower::activate, &GraphGrower::combine, &GraphGrower::combine, &GraphGrower::view,
+                        &GraphGrower::view, &GraphGrower::rearrange, &GraphGrower::reduce, &GraphGrower::project,
+                        &GraphGrower::convolve, &GraphGrower::remember, &GraphGrower::overwrite});
+    if (with_f16_ && one_in(6)) return cast(x, dtype_ == DType::f16 ? DType::f32 : DType::f16);
     return (this->*family)(x);
   }
 
@@ -139,6 +163,44 @@ class GraphGrower {
     }
   }
 
+  /// An i32 that is given, constant, or counts the runs. It may lie outside an axis of `size`.
+  Value any_start(std::int64_t size) {
+    const Tensor start({}, std::vector<std::int32_t>{between(-1, size)});
+    if (one_in(3)) return input(start);
+    if (one_in(2)) return made_.graph.constant(start);
+    Value counter = state(start);
+    made_.graph.update(counter, counter + 1);
+    return counter;
+  }
+
+  /// `target`, with part of `source` written somewhere in it.
+  Value with_part(const Value& target, const Value& source) {
+    const int axis = any_axis(target);
+    const int length = between(1, target.dim(axis));
+    const Value part = crop(source, axis, between(0, target.dim(axis) - length), length);
+    return slice_update(target, part, any_start(target.dim(axis)), axis);
+  }
+
+  Value overwrite(const Value& x) {
+    const Value other = broadcast_to(partner(x), x.shape());
+    return one_in(3) ? with_part(other, x) : with_part(x, other);
+  }
+
+  /// A new state, as a running sum or a cache would use it.
+  Value remember(const Value& x) {
+    State& made = states_.emplace_back(State{state(uniform(x.shape(), 1).to(dtype_))});
+    if (one_in(2)) return x + made.value;
+    return made.written = with_part(made.value, x);
+  }
+
+  /// Its next value may be any other, a state or a view included, or none.
+  void update(const State& state) {
+    if (one_in(8)) return;
+    Value next = state.written && !one_in(4) ? state.written : cast(any_of(alike(state.value)), state.value.dtype());
+    if (one_in(6)) next = slice(next, -1, -1, -next.dim(-1) - 1, -1);
+    made_.graph.update(state.value, next);
+  }
+
   Value reduce(const Value& x) {
     const int axis = any_axis(x);
     switch (between(0, 3)) {
@@ -187,27 +249,36 @@ class GraphGrower {
   }
 
   std::mt19937 random_;
+  bool with_f16_;
+  DType dtype_ = DType::f32;  ///< Of the step in hand.
   RandomGraph made_;
   std::vector<Value> values_;
+  std::vector<State> states_;
   int outputs_ = 0;
 };
 
 }  // namespace
 
-RandomGraph make_random_graph(unsigned seed, int steps) { return GraphGrower(seed).grow(steps); }
+RandomGraph make_random_graph(unsigned seed, int steps, bool with_f16) {
+  return GraphGrower(seed, with_f16).grow(steps);
+}
+
+Executable reference_program(const RandomGraph& sample) {
+  return compile(sample.graph, Parameters(reference_device(), sample.weights), {.optimize = false});
+}
 
 NamedTensors reference_outputs(const RandomGraph& sample) {
-  const Parameters weights(reference_device(), sample.weights);
-  return Session(compile(sample.graph, weights, {.optimize = false})).run(sample.inputs);
+  return Session(reference_program(sample)).run(sample.inputs);
 }
 
 // A relative bound would not do: an output such as x - mean(x) may hold nothing but rounding errors.
-testing::AssertionResult outputs_agree(const NamedTensors& actual, const NamedTensors& expected) {
+testing::AssertionResult outputs_agree(const NamedTensors& actual, const NamedTensors& expected, double tolerance) {
   for (const auto& [name, tensor] : expected) {
     if (actual.at(name).type() != tensor.type()) return testing::AssertionFailure() << name << " has another type";
-    const float* found = actual.at(name).values<float>().data();
-    for (const float wanted : tensor.values<float>()) {
-      const bool close = std::abs(*found - wanted) <= 1e-4 * std::max(1.0F, std::abs(wanted));
+    const std::vector<float> entries = actual.at(name).to_vector<float>();
+    auto found = entries.begin();
+    for (const float wanted : tensor.to_vector<float>()) {
+      const bool close = std::abs(*found - wanted) <= tolerance * std::max(1.0F, std::abs(wanted));
       if (!close) return testing::AssertionFailure() << name << " holds " << *found << " in place of " << wanted;
       ++found;
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// One harness runs every case on every backend and tier, in each of its dtypes, against the reference backend.
+// One harness runs every case on every other backend and tier, in each of its dtypes, against the reference backend.
 // A case only builds a graph. To add one, extend a table in cases/.
 
 #include <functional>

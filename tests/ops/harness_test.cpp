@@ -26,6 +26,8 @@ bool runs_only_f16_matrices(const DeviceUnderTest& device) {
 std::vector<HarnessRun> harness_runs() {
   std::vector<HarnessRun> runs;
   for (const DeviceUnderTest& device : devices_under_test()) {
+    // The oracle would only agree with itself. The tests of known values and the sweep against PyTorch check it.
+    if (device.id == "reference") continue;
     for (const auto table : {movement_cases, elementwise_cases, reduction_cases, matrix_cases, convolution_cases,
                              attention_cases, signal_cases}) {
       const bool has_matrices = table == matrix_cases || table == convolution_cases || table == attention_cases;
