@@ -17,12 +17,14 @@ if(TARGET pumice_florence2)
   add_suite(florence2 LIBRARIES pumice::florence2)
 endif()
 add_suite(gemm)
+add_suite(growth)
 add_suite(kernels)
 add_suite(usleep LIBRARIES pumice_usleep)
-if(PUMICE_VULKAN AND NOT BUILD_SHARED_LIBS)  # It reaches into the backend.
+if(PUMICE_VULKAN AND NOT BUILD_SHARED_LIBS)  # These reach into the backend.
   add_suite(tiles)
-  set_source_files_properties(tiles.cpp PROPERTIES
+  set_source_files_properties(growth.cpp tiles.cpp PROPERTIES
     INCLUDE_DIRECTORIES "${pumice_vulkan_includes}" COMPILE_DEFINITIONS "${pumice_vulkan_definitions}")
+  set_property(SOURCE growth.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUMICE_BENCH_VULKAN_PLANS)
 endif()
 
 list(JOIN suites ", " suites)

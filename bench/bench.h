@@ -46,6 +46,7 @@ void report_figures(const std::string& workload, const Figures& figures);
 // The suites. One that finds a wrong answer throws.
 void run_florence2(const Settings& settings);
 void run_gemm(const Settings& settings);
+void run_growth(const Settings& settings);
 void run_kernels(const Settings& settings);
 void run_tiles(const Settings& settings);
 void run_usleep(const Settings& settings);

@@ -24,6 +24,9 @@ Suite find_suite(const std::vector<std::string>& words) {
 #ifdef PUMICE_BENCH_GEMM
   if (name == "gemm") return run_gemm;
 #endif
+#ifdef PUMICE_BENCH_GROWTH
+  if (name == "growth") return run_growth;
+#endif
 #ifdef PUMICE_BENCH_KERNELS
   if (name == "kernels") return run_kernels;
 #endif
