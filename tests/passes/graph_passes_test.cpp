@@ -141,7 +141,7 @@ TEST_F(GraphPasses, TheLogHasTheGraphAfterEachPass) {
     at = log.find(text, at);
     ASSERT_NE(at, std::string::npos) << text;
   }
-  EXPECT_TRUE(log.ends_with(executable.graph().to_string() + "\n"));
+  EXPECT_NE(log.find(executable.graph().to_string() + "\nafter watch_overflow", at), std::string::npos);
 }
 
 }  // namespace
