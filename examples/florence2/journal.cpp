@@ -138,11 +138,14 @@ std::uint64_t Journal::written_bytes(std::uint64_t end) {
 void Journal::mend_end(const std::string& unfinished, std::uint64_t written) {
   constexpr std::string_view opening = R"({"image")";
   const bool is_last = known_bytes_ + unfinished.size() == written;
+  // Records with no line feeds between them, as with carriage returns alone, are not one unfinished line.
+  const bool is_one_record =
+      opening.starts_with(unfinished.substr(0, opening.size())) && unfinished.find(opening, 1) == std::string::npos;
   if (is_last && !unfinished.empty() && remember(unfinished)) {
     file_.truncate(written);
     file_.write("\n");
     known_bytes_ = written + 1;
-  } else if (is_last && opening.starts_with(unfinished.substr(0, opening.size()))) {
+  } else if (is_last && is_one_record) {
     file_.truncate(known_bytes_);
   } else {
     fail(ErrorKind::invalid_file, "{}: not JSON Lines at its end, so it was left as it is", file_.path());

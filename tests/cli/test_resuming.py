@@ -58,10 +58,11 @@ class Resuming(CliTest):
         self.assertEqual([line["image"] for line in records(self.read("out.jsonl"))[5:]], ["bad.png"])
 
     def test_another_kind_of_file_is_left_alone(self) -> None:
-        for text in ["notes", "notes\n", "notes\0\0", "\0\0notes", '{"a": 1}\n{"b": ']:
+        unbroken = '{"image": "a.png"}\r{"image": "b.png"}\r'
+        for text in ["notes", "notes\n", "notes\0\0", "\0\0notes", '{"a": 1}\n{"b": ', unbroken]:
             self.write("notes", text.encode())
             self.assert_fails(1, "not JSON Lines", "--output", "notes", self.add("a.png"))
-            self.assertEqual(self.read("notes"), text)
+            self.assertEqual((self.folder / "notes").read_bytes(), text.encode())
 
     def test_gnu_parallel_runs_the_shards(self) -> None:
         if not shutil.which("parallel"):
