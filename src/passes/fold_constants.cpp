@@ -73,6 +73,7 @@ ConstantPtr folded(const Node& node, const std::vector<ConstantPtr>& operands) {
   if (keeps_storage) result.dtype = first;
   const std::string recipe = node.op() + to_string(result) + node.attributes().to_string();
   std::vector<ConstantPtr> sources;
+  sources.reserve(operands.size());
   for (int i = 0; i < std::ssize(operands); ++i) {
     sources.push_back(keeps_storage ? operands[i] : ir::converted(operands[i], node.input(i).dtype()));
   }
