@@ -110,7 +110,7 @@ Figures time_phases(const Settings& settings, const char* name, Grow grow, int s
        [&] { executable = compile(made.graph, Parameters(settings.device, made.weights), {settings.precision}); });
 #ifdef PUMICE_BENCH_VULKAN_PLANS
   const vulkan::Hardware gpu{.relays = true, .compute_units = 132, .subgroup = 32};
-  time("vulkan plan", [&] { vulkan::make_script(executable->graph(), gpu, {}); });
+  time("vulkan plan", [&] { vulkan::make_dispatch_list(executable->graph(), gpu, {}); });
 #endif
   time("session", [&] {
     const NamedTensors outputs = Session(*executable).run(made.inputs);

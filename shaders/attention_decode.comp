@@ -134,7 +134,7 @@ void main() {
       values[i] = load_packed8(p.values, TYPE, at);
     }
     if (first == 0) {
-      await_turn();
+      wait_for_producer();
       load_query(offset_of(p.q_strides, batch, head, query) + column);
     }
     float scores[KEYS];
@@ -163,5 +163,5 @@ void main() {
 
   merge_teams();
   store_result(offset_of(p.result_strides, batch, head, query));
-  pass_turn();
+  signal_consumer();
 }

@@ -12,40 +12,40 @@ layout(constant_id = 4) const uint TYPES = 0;        // 4 bits for each operand;
 layout(constant_id = 5) const uint VECTOR_MASK = 0;  // Float operands that one aligned access reaches. Rows are then whole vectors.
 layout(constant_id = 6) const uint REPEAT_MASK = 0;  // Inputs that are constant along the last axis.
 layout(constant_id = 7) const bool HAS_START = false;
-layout(constant_id = 8) const uint STEPS = 1;
+layout(constant_id = 8) const uint INSTRUCTIONS = 1;
 layout(constant_id = 9) const uint LOW_OPS = 0;  // A bit for each op in the program.
 layout(constant_id = 10) const uint HIGH_OPS = 0;
-// From the low bits: op 6, dtype 3, first operand's dtype 3, input 3, and three operands of 5.
-layout(constant_id = 11) const uint STEP_0 = 0;
-layout(constant_id = 12) const uint STEP_1 = 0;
-layout(constant_id = 13) const uint STEP_2 = 0;
-layout(constant_id = 14) const uint STEP_3 = 0;
-layout(constant_id = 15) const uint STEP_4 = 0;
-layout(constant_id = 16) const uint STEP_5 = 0;
-layout(constant_id = 17) const uint STEP_6 = 0;
-layout(constant_id = 18) const uint STEP_7 = 0;
-layout(constant_id = 19) const uint STEP_8 = 0;
-layout(constant_id = 20) const uint STEP_9 = 0;
-layout(constant_id = 21) const uint STEP_10 = 0;
-layout(constant_id = 22) const uint STEP_11 = 0;
-layout(constant_id = 23) const uint STEP_12 = 0;
-layout(constant_id = 24) const uint STEP_13 = 0;
-layout(constant_id = 25) const uint STEP_14 = 0;
-layout(constant_id = 26) const uint STEP_15 = 0;
-layout(constant_id = 27) const uint STEP_16 = 0;
-layout(constant_id = 28) const uint STEP_17 = 0;
-layout(constant_id = 29) const uint STEP_18 = 0;
-layout(constant_id = 30) const uint STEP_19 = 0;
-layout(constant_id = 31) const uint STEP_20 = 0;
-layout(constant_id = 32) const uint STEP_21 = 0;
-layout(constant_id = 33) const uint STEP_22 = 0;
-layout(constant_id = 34) const uint STEP_23 = 0;
+// From the low bits: op 6, dtype 4, first operand's dtype 4, input 3, and three operands of 5.
+layout(constant_id = 11) const uint INSTRUCTION_0 = 0;
+layout(constant_id = 12) const uint INSTRUCTION_1 = 0;
+layout(constant_id = 13) const uint INSTRUCTION_2 = 0;
+layout(constant_id = 14) const uint INSTRUCTION_3 = 0;
+layout(constant_id = 15) const uint INSTRUCTION_4 = 0;
+layout(constant_id = 16) const uint INSTRUCTION_5 = 0;
+layout(constant_id = 17) const uint INSTRUCTION_6 = 0;
+layout(constant_id = 18) const uint INSTRUCTION_7 = 0;
+layout(constant_id = 19) const uint INSTRUCTION_8 = 0;
+layout(constant_id = 20) const uint INSTRUCTION_9 = 0;
+layout(constant_id = 21) const uint INSTRUCTION_10 = 0;
+layout(constant_id = 22) const uint INSTRUCTION_11 = 0;
+layout(constant_id = 23) const uint INSTRUCTION_12 = 0;
+layout(constant_id = 24) const uint INSTRUCTION_13 = 0;
+layout(constant_id = 25) const uint INSTRUCTION_14 = 0;
+layout(constant_id = 26) const uint INSTRUCTION_15 = 0;
+layout(constant_id = 27) const uint INSTRUCTION_16 = 0;
+layout(constant_id = 28) const uint INSTRUCTION_17 = 0;
+layout(constant_id = 29) const uint INSTRUCTION_18 = 0;
+layout(constant_id = 30) const uint INSTRUCTION_19 = 0;
+layout(constant_id = 31) const uint INSTRUCTION_20 = 0;
+layout(constant_id = 32) const uint INSTRUCTION_21 = 0;
+layout(constant_id = 33) const uint INSTRUCTION_22 = 0;
+layout(constant_id = 34) const uint INSTRUCTION_23 = 0;
 
 #define CAN_OCCUR(code) ((((code < 32 ? LOW_OPS : HIGH_OPS) >> (code % 32)) & 1) != 0)
 #include "lib/element.glsl"
 
 const uint MAX_RANK = 12;
-const uint MAX_STEPS = 24;
+const uint MAX_INSTRUCTIONS = 24;
 const uint OPERANDS = 7;
 const uint OUT = OPERANDS - 1;
 
@@ -53,7 +53,7 @@ layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
   uint sizes[MAX_RANK];
   uint offsets[OPERANDS];
   uint strides[OPERANDS * MAX_RANK];  // Negative ones wrap around.
-  uint immediates[2 * MAX_STEPS];     // A constant, an alpha, or a gather's stride and limit.
+  uint immediates[2 * MAX_INSTRUCTIONS];     // A constant, an alpha, or a gather's stride and limit.
 };
 
 layout(push_constant) uniform Params {
@@ -101,21 +101,23 @@ void main() {
   if (index >= p.thread_count) return;
   locate(index);
 
-  const uint program[MAX_STEPS] = {
-      STEP_0, STEP_1, STEP_2, STEP_3, STEP_4, STEP_5, STEP_6, STEP_7, STEP_8, STEP_9, STEP_10, STEP_11,
-      STEP_12, STEP_13, STEP_14, STEP_15, STEP_16, STEP_17, STEP_18, STEP_19, STEP_20, STEP_21, STEP_22, STEP_23};
-  Element values[STEPS * WIDTH];
-  UNROLL for (uint i = 0; i < STEPS; ++i) {
+  const uint program[MAX_INSTRUCTIONS] = {
+      INSTRUCTION_0, INSTRUCTION_1, INSTRUCTION_2, INSTRUCTION_3, INSTRUCTION_4, INSTRUCTION_5,
+      INSTRUCTION_6, INSTRUCTION_7, INSTRUCTION_8, INSTRUCTION_9, INSTRUCTION_10, INSTRUCTION_11,
+      INSTRUCTION_12, INSTRUCTION_13, INSTRUCTION_14, INSTRUCTION_15, INSTRUCTION_16, INSTRUCTION_17,
+      INSTRUCTION_18, INSTRUCTION_19, INSTRUCTION_20, INSTRUCTION_21, INSTRUCTION_22, INSTRUCTION_23};
+  Element values[INSTRUCTIONS * WIDTH];
+  UNROLL for (uint i = 0; i < INSTRUCTIONS; ++i) {
     const uint code = program[i];
-    const uint op = code & 63, type = (code >> 6) & 7, operand_type = (code >> 9) & 7, source = (code >> 12) & 7;
+    const uint op = code & 63, type = (code >> 6) & 15, operand_type = (code >> 10) & 15, source = (code >> 14) & 7;
     const uvec2 immediate = uvec2(Table(p.table).immediates[2 * i], Table(p.table).immediates[2 * i + 1]);
     const bool is_vector = is(op, OP_INPUT) && has(VECTOR_MASK, source);
     vec4 loaded = vec4(0);
     if (is_vector) loaded = load4(p.operands[source], type_of(source), offsets[source]);
 
     UNROLL for (uint lane = 0; lane < WIDTH; ++lane) {
-      const Element a = values[((code >> 15) & 31) * WIDTH + lane];
-      const Element b = values[((code >> 20) & 31) * WIDTH + lane];
+      const Element a = values[((code >> 17) & 31) * WIDTH + lane];
+      const Element b = values[((code >> 22) & 31) * WIDTH + lane];
       Element result;
       if (is_vector) {
         result = from_float(loaded[lane]);
@@ -130,7 +132,7 @@ void main() {
       } else if (is(op, OP_CAST)) {
         result = converted(a, operand_type, type);
       } else if (is(op, OP_SELECT)) {
-        result = a.x != 0 ? b : values[((code >> 25) & 31) * WIDTH + lane];
+        result = a.x != 0 ? b : values[((code >> 27) & 31) * WIDTH + lane];
       } else if (is(op, OP_EQUAL) || is(op, OP_LESS)) {
         result = Element(is(op, OP_EQUAL) ? is_equal(a, b, operand_type) : is_less(a, b, operand_type), 0);
       } else {
@@ -140,7 +142,7 @@ void main() {
     }
   }
 
-  const uint last = (STEPS - 1) * WIDTH;
+  const uint last = (INSTRUCTIONS - 1) * WIDTH;
   if (has(VECTOR_MASK, OUT)) {
     vec4 results = vec4(0);
     UNROLL for (uint lane = 0; lane < WIDTH; ++lane) results[lane] = as_float(values[last + lane]);

@@ -11,7 +11,7 @@
 layout(constant_id = 2) const uint ROWS = 1;     // At most 4.
 layout(constant_id = 3) const uint COLUMNS = 1;  // For each team, at most 4. ROWS * COLUMNS <= TEAM.
 layout(constant_id = 4) const uint TEAM = 32;
-layout(constant_id = 5) const uint STEPS = 3;  // TEAM * STEPS * 8 >= k.
+layout(constant_id = 5) const uint CELLS = 3;  // Of 8 elements, for each thread. TEAM * CELLS * 8 >= k.
 layout(constant_id = 6) const uint A_TYPE = 0;
 layout(constant_id = 7) const uint B_TYPE = 0;
 layout(constant_id = 8) const uint OUT_TYPE = 0;
@@ -45,16 +45,16 @@ layout(push_constant) uniform Params {
 #include "lib/relay.glsl"
 
 uint lane;
-vec8 a[ROWS * STEPS];
+vec8 a[ROWS * CELLS];
 
-// Only the last step can pass the end of a row.
-bool has_step(uint s) { return s + 1 < STEPS || (s * TEAM + lane) * 8 < p.k; }
-uint k_of(uint s) { return s + 1 < STEPS ? (s * TEAM + lane) * 8 : min((s * TEAM + lane) * 8, p.k - 8); }
+// Only the last cell can pass the end of a row.
+bool has_cell(uint s) { return s + 1 < CELLS || (s * TEAM + lane) * 8 < p.k; }
+uint k_of(uint s) { return s + 1 < CELLS ? (s * TEAM + lane) * 8 : min((s * TEAM + lane) * 8, p.k - 8); }
 
-vec8 gains[STEPS], biases[STEPS];
+vec8 gains[CELLS], biases[CELLS];
 
 void load_gains() {
-  UNROLL for (uint s = 0; s < STEPS; ++s) {
+  UNROLL for (uint s = 0; s < CELLS; ++s) {
     gains[s] = HAS_GAIN ? load8(p.norm_gain, TYPE_F32, k_of(s)) : vec8(vec4(1), vec4(1));
     biases[s] = HAS_GAIN ? load8(p.norm_bias, TYPE_F32, k_of(s)) : vec8(vec4(0), vec4(0));
   }
@@ -62,23 +62,23 @@ void load_gains() {
 
 void normalize_rows() {
   vec4 sums = vec4(0);
-  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) sums[i / STEPS] += has_step(i % STEPS) ? sum8(a[i]) : 0;
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) sums[i / CELLS] += has_cell(i % CELLS) ? sum8(a[i]) : 0;
   const vec4 means = team_sum(sums, TEAM) / p.k;
   sums = vec4(0);
-  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
-    a[i] -= means[i / STEPS];
-    sums[i / STEPS] += has_step(i % STEPS) ? dot8(a[i], a[i]) : 0;
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
+    a[i] -= means[i / CELLS];
+    sums[i / CELLS] += has_cell(i % CELLS) ? dot8(a[i], a[i]) : 0;
   }
   const vec4 scales = inversesqrt(team_sum(sums, TEAM) / p.k + uintBitsToFloat(EPSILON_BITS));
-  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) a[i] = times8(a[i] * scales[i / STEPS], gains[i % STEPS]) + biases[i % STEPS];
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) a[i] = times8(a[i] * scales[i / CELLS], gains[i % CELLS]) + biases[i % CELLS];
 }
 
-Packed8 b[COLUMNS * STEPS];
+Packed8 b[COLUMNS * CELLS];
 
 // Rows and columns past the end repeat the last one; their sums are never stored.
 void load_weights(uint first_column) {
-  UNROLL for (uint i = 0; i < COLUMNS * STEPS; ++i) {
-    b[i] = load_packed8(p.b, B_TYPE, min(first_column + i / STEPS, p.n - 1) * p.b_stride + k_of(i % STEPS));
+  UNROLL for (uint i = 0; i < COLUMNS * CELLS; ++i) {
+    b[i] = load_packed8(p.b, B_TYPE, min(first_column + i / CELLS, p.n - 1) * p.b_stride + k_of(i % CELLS));
   }
 }
 
@@ -115,25 +115,25 @@ void main() {
   load_weights(block_column + team_column);
   Result result = load_result(first_row, block_column + team_column);
   if (NORMALIZES) load_gains();
-  await_turn();
+  wait_for_producer();
 
-  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
-    a[i] = load8(p.a, A_TYPE, min(first_row + i / STEPS, p.m - 1) * p.a_stride + k_of(i % STEPS));
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
+    a[i] = load8(p.a, A_TYPE, min(first_row + i / CELLS, p.m - 1) * p.a_stride + k_of(i % CELLS));
   }
   float residual = load_residual(result);
   if (NORMALIZES) normalize_rows();
-  UNROLL for (uint i = 0; i < ROWS * STEPS; ++i) {
-    if (stores_normalized && first_row + i / STEPS < p.m && has_step(i % STEPS)) {
-      store8(p.normalized, NORMALIZED_TYPE, (first_row + i / STEPS) * p.normalized_stride + k_of(i % STEPS), a[i]);
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
+    if (stores_normalized && first_row + i / CELLS < p.m && has_cell(i % CELLS)) {
+      store8(p.normalized, NORMALIZED_TYPE, (first_row + i / CELLS) * p.normalized_stride + k_of(i % CELLS), a[i]);
     }
   }
 
   while (true) {
     vec4 sums[ROWS];
     UNROLL for (uint r = 0; r < ROWS; ++r) sums[r] = vec4(0);
-    UNROLL for (uint i = 0; i < COLUMNS * STEPS; ++i) {
+    UNROLL for (uint i = 0; i < COLUMNS * CELLS; ++i) {
       const vec8 weights = unpack8(b[i], B_TYPE);
-      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r][i / STEPS] += has_step(i % STEPS) ? dot8(a[r * STEPS + i % STEPS], weights) : 0;
+      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r][i / CELLS] += has_cell(i % CELLS) ? dot8(a[r * CELLS + i % CELLS], weights) : 0;
     }
     block_column += p.column_step;
     const bool goes_on = LOOPS && block_column < p.n;
@@ -150,5 +150,5 @@ void main() {
     result = load_result(first_row, block_column + team_column);
     residual = load_residual(result);
   }
-  pass_turn();
+  signal_consumer();
 }

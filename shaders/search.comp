@@ -107,7 +107,7 @@ void rank_chunk(uint row, uint chunk) {
   if (thread_index() < CHUNK / 32) banned[thread_index()] = 0;
   barrier();
   mark_bans(row, position, first_token);
-  await_turn();
+  wait_for_producer();
 
   float logits[PER_THREAD];
   float top = LOWEST;
@@ -206,7 +206,7 @@ void inherit(Pointer table, uint first_row, uint parents[BEAMS], uint columns) {
 }
 
 void advance_search(uint search) {
-  await_turn();
+  wait_for_producer();
   const uint first_row = search * BEAMS;
   const int position = max(load_int(p.position, first_row), 0);
   rank_search(search, position);
@@ -241,5 +241,5 @@ void main() {
   UNROLL for (uint i = 0; i < SEARCH_RULE_COUNT; ++i) rules[i] = load_int(p.rules, i);
   if (PHASE == 0 && group_index() < p.searches * BEAMS * CHUNKS) rank_chunk(group_index() / CHUNKS, group_index() % CHUNKS);
   if (PHASE == 1 && group_index() < p.searches) advance_search(group_index());
-  pass_turn();
+  signal_consumer();
 }

@@ -13,7 +13,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #pragma use_vulkan_memory_model
 #define SHARING nonprivate
-#define RELAY_PARAMS layout(offset = 120) Pointer baton;
+#define RELAY_PARAMS layout(offset = 120) Pointer counters;
 #else
 #define SHARING
 #define RELAY_PARAMS

@@ -1,29 +1,29 @@
 // Built with RELAY, a kernel starts while the one before it still runs, and waits for it here instead of behind a
-// pipeline barrier. Until `await_turn` it stores nothing, and loads only what its launch lists as `early_reads`.
+// pipeline barrier. Until `wait_for_producer` it stores nothing, and loads only what its launch lists as `early_reads`.
 // Every thread must reach both calls. Include this after the parameters, which end with RELAY_PARAMS.
 
 #ifdef RELAY
 
-// One for each dispatch, as relay.cpp lays them out. A run raises a count by exactly LAP, so none is ever reset.
-struct Leg {
+// One for each dispatch, as relay.cpp lays them out. A run raises a count by exactly PERIOD, so none is ever reset.
+struct Counter {
   uint count;
   Pointer alarm;
   uint rest_of_line[28];
 };
-layout(buffer_reference, buffer_reference_align = 16) buffer Legs { Leg previous, own; };
-const uint LAP = 1 << 20;
+layout(buffer_reference, buffer_reference_align = 16) buffer Counters { Counter previous, own; };
+const uint PERIOD = 1 << 20;
 
 // The lowest bit of the address says whether to wait.
-Legs legs() { return Legs(Pointer(p.baton.x & ~1u, p.baton.y)); }
+Counters counters() { return Counters(Pointer(p.counters.x & ~1u, p.counters.y)); }
 
 #define PEEK(word) atomicLoad(word, gl_ScopeQueueFamily, gl_StorageSemanticsNone, gl_SemanticsVolatile)
 const int PUBLISH = gl_SemanticsRelease | gl_SemanticsMakeAvailable;
 const int OBSERVE = gl_SemanticsAcquire | gl_SemanticsMakeVisible;
 const int EXCHANGE = gl_SemanticsAcquireRelease | gl_SemanticsMakeAvailable | gl_SemanticsMakeVisible;
 
-bool previous_finishes_lap(uint own_count) {
+bool previous_has_finished(uint own_count) {
   for (uint poll = 0; poll < 4096; ++poll) {
-    if ((PEEK(legs().previous.count) ^ own_count) >= LAP) return true;
+    if ((PEEK(counters().previous.count) ^ own_count) >= PERIOD) return true;
   }
   return false;
 }
@@ -31,9 +31,9 @@ bool previous_finishes_lap(uint own_count) {
 // Vulkan does not promise that the dispatch before ever runs while this one waits. So after about a second this one
 // raises the alarm, which ends every other wait and makes the host throw.
 void wait_for_previous() {
-  const uint own_count = PEEK(legs().own.count);
-  for (uint attempt = 0; !previous_finishes_lap(own_count); ++attempt) {
-    Words alarm = Words(legs().own.alarm);
+  const uint own_count = PEEK(counters().own.count);
+  for (uint attempt = 0; !previous_has_finished(own_count); ++attempt) {
+    Words alarm = Words(counters().own.alarm);
     if (attempt < 512 && PEEK(alarm.v[0]) == 0) continue;
     atomicStore(alarm.v[0], 1u, gl_ScopeQueueFamily, gl_StorageSemanticsNone, gl_SemanticsRelaxed);
     break;
@@ -41,21 +41,21 @@ void wait_for_previous() {
   memoryBarrier(gl_ScopeQueueFamily, gl_StorageSemanticsBuffer, OBSERVE);
 }
 
-void await_turn() {
-  if (thread_index() == 0 && (p.baton.x & 1) != 0) wait_for_previous();
+void wait_for_producer() {
+  if (thread_index() == 0 && (p.counters.x & 1) != 0) wait_for_previous();
   controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, EXCHANGE);
 }
 
-void pass_turn() {
+void signal_consumer() {
   controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, EXCHANGE);
   if (thread_index() != 0) return;
-  const uint share = gl_WorkGroupID.x == 0 ? LAP - (gl_NumWorkGroups.x - 1) : 1;
-  atomicAdd(legs().own.count, share, gl_ScopeQueueFamily, gl_StorageSemanticsBuffer, PUBLISH);
+  const uint share = gl_WorkGroupID.x == 0 ? PERIOD - (gl_NumWorkGroups.x - 1) : 1;
+  atomicAdd(counters().own.count, share, gl_ScopeQueueFamily, gl_StorageSemanticsBuffer, PUBLISH);
 }
 
 #else
 
-void await_turn() {}
-void pass_turn() {}
+void wait_for_producer() {}
+void signal_consumer() {}
 
 #endif

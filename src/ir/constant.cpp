@@ -19,14 +19,14 @@ Constant derived(const std::string& recipe, const std::vector<ConstantPtr>& sour
   std::int64_t steps = 1;
   for (const ConstantPtr& source : sources) {
     text += '\n' + source->key;
-    steps += source->lazy_steps;
+    steps += source->lazy_loads;
   }
   const std::string key = fingerprint(text);
   return {repacks && !is_transient(text) ? key : transient(key), std::move(stored), std::move(load), steps};
 }
 
 ConstantPtr shallow(const ConstantPtr& constant) {
-  if (constant->lazy_steps <= most_lazy_steps) return constant;
+  if (constant->lazy_loads <= most_lazy_loads) return constant;
   return std::make_shared<Constant>(
       Constant{constant->key, constant->stored, [value = constant->load()] { return value; }, 0, constant->padding});
 }

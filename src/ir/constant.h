@@ -18,7 +18,7 @@ struct Constant {
   TensorType stored;
   std::function<Tensor()> load;
   /// How many derived constants `load` computes, itself included.
-  std::int64_t lazy_steps = 0;
+  std::int64_t lazy_loads = 0;
   /// The entries of `stored` that only align its rows.
   std::int64_t padding = 0;
 };
@@ -39,8 +39,8 @@ Constant derived(const std::string& recipe, const std::vector<ConstantPtr>& sour
 
 /// A load recurses through its sources, once for each use: a long chain would overflow the stack, and one that reads
 /// each link twice would take 2^n steps.
-inline constexpr std::int64_t most_lazy_steps = 128;
-/// The same constant. Past `most_lazy_steps`, it is computed now and holds nothing of its sources.
+inline constexpr std::int64_t most_lazy_loads = 128;
+/// The same constant. Past `most_lazy_loads`, it is computed now and holds nothing of its sources.
 ConstantPtr shallow(const ConstantPtr& constant);
 
 /// Holds a copy of `tensor`.

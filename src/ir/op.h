@@ -60,7 +60,7 @@ enum class Op {
   conv2d,  // (x [N, C, H, W], w [O, C/groups, KH, KW]) {stride[2], padding[top, left, bottom, right], dilation[2],
            // groups}
 
-  // Composites for which our backends have kernels. Float operands have one dtype.
+  // Composites that a pass or the evaluator looks for. Having a kernel needs no entry. Float operands have one dtype.
   relu,
   gelu,  // with erf
   sigmoid,
@@ -93,6 +93,13 @@ enum class Mapping {
   nearest_exact,      // PyTorch's "nearest-exact", likewise
 };
 
+/// When `Precision::f16` runs a composite in f16, with each of its f32 operands and results.
+enum class Half {
+  never,    ///< Not as a whole. If it is decomposed, its parts go by their own rules.
+  follows,  ///< When its operands are f16 already. Its results must stay near their range.
+  always,
+};
+
 /// The rules of one op. Definitions have static storage, and live in src/ops/.
 struct OpDef {
   Op op;
@@ -103,6 +110,7 @@ struct OpDef {
   /// Builds the same results from simpler ops. Null for leaves and primitives.
   std::vector<Value> (*decompose)(const std::vector<Value>& inputs, const Attributes& attributes,
                                   const std::vector<TensorType>& results) = nullptr;
+  Half half = Half::never;
 };
 
 constexpr bool is_leaf(Op op) { return op <= Op::constant; }

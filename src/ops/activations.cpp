@@ -47,7 +47,8 @@ Values decompose_activation(const Values& inputs, const Attributes& attributes, 
 
 template <Formula formula>
 constexpr ir::OpDef activation_op(ir::Op op, const char* name) {
-  return {op, name, check_by<activation_type>, decompose_activation<formula>};
+  return {op, name, check_by<activation_type>, decompose_activation<formula>,
+          ir::is_activation(op) ? ir::Half::follows : ir::Half::never};
 }
 
 constexpr ir::OpDef relu_op = activation_op<relu_formula>(ir::Op::relu, "relu");

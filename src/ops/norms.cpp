@@ -100,7 +100,8 @@ Values decompose_instance_norm(const Values& inputs, const Attributes& attribute
   return {normalized_in_groups(inputs, inputs[0].dim(1), attributes.real("epsilon"))};
 }
 
-constexpr ir::OpDef layer_norm_op{ir::Op::layer_norm, "layer_norm", check_by<layer_norm_type>, decompose_layer_norm};
+constexpr ir::OpDef layer_norm_op{ir::Op::layer_norm, "layer_norm", check_by<layer_norm_type>, decompose_layer_norm,
+                                  ir::Half::follows};
 constexpr ir::OpDef batch_norm_op{ir::Op::other, "batch_norm", check_by<batch_norm_type>, decompose_batch_norm};
 constexpr ir::OpDef group_norm_op{ir::Op::other, "group_norm", check_by<group_norm_type>, decompose_group_norm};
 constexpr ir::OpDef instance_norm_op{ir::Op::other, "instance_norm", check_by<instance_norm_type>,

@@ -32,7 +32,7 @@ Values decompose_pad(const Values& inputs, const Attributes& attributes, const T
   return {x};
 }
 
-constexpr ir::OpDef pad_op{ir::Op::pad, "pad", check_by<pad_type>, decompose_pad};
+constexpr ir::OpDef pad_op{ir::Op::pad, "pad", check_by<pad_type>, decompose_pad, ir::Half::follows};
 
 /// The entry of an axis that stands in for `index`, which may lie outside it.
 std::int64_t padding_source(PadMode mode, std::int64_t index, std::int64_t size) {

@@ -33,7 +33,8 @@ Values decompose_log_softmax(const Values& inputs, const Attributes& /*attribute
   return {cast(logits.values - logits.log_total(), results[0].dtype)};
 }
 
-constexpr ir::OpDef softmax_op{ir::Op::softmax, "softmax", check_by<softmax_type>, decompose_softmax};
+constexpr ir::OpDef softmax_op{ir::Op::softmax, "softmax", check_by<softmax_type>, decompose_softmax,
+                               ir::Half::follows};
 constexpr ir::OpDef log_softmax_op{ir::Op::other, "log_softmax", check_by<softmax_type>, decompose_log_softmax};
 
 Value emit_along_axis(const ir::OpDef& definition, const Value& x, int axis) {

@@ -1,22 +1,23 @@
 target_sources(pumice PRIVATE
-  bind_params.cpp
-  conv_to_matmul.cpp
-  decompose.cpp
-  fold_constants.cpp
-  forward_stores.cpp
-  fuse_elementwise.cpp
-  fuse_epilogues.cpp
-  fuse_norms.cpp
-  lower_compute.cpp
-  lower_elementwise.cpp
-  lower_movement.cpp
-  lower_precision.cpp
-  lower_to_kernels.cpp
-  make_plan.cpp
-  merge_siblings.cpp
-  overflow.cpp
-  plan_memory.cpp
-  prepare.cpp
-  remove_dead_nodes.cpp
-  remove_duplicates.cpp
-  rewriter.cpp)
+  graph/bind_params.cpp
+  graph/conv_to_matmul.cpp
+  graph/decompose.cpp
+  graph/fold_constants.cpp
+  graph/lower_precision.cpp
+  graph/merge_siblings.cpp
+  graph/overflow.cpp
+  graph/prepare.cpp
+  graph/remove_dead_nodes.cpp
+  graph/remove_duplicates.cpp
+  graph/rewriter.cpp
+  plan/forward_stores.cpp
+  plan/fuse_elementwise.cpp
+  plan/fuse_epilogues.cpp
+  plan/fuse_norms.cpp
+  plan/lower_to_kernels.cpp
+  plan/make_plan.cpp
+  plan/plan_memory.cpp
+  plan/quantize_weights.cpp)
+# Its loops over whole matrices rely on the vectoriser.
+set_source_files_properties(plan/quantize_weights.cpp TARGET_DIRECTORY pumice PROPERTIES
+  COMPILE_OPTIONS -O3 SKIP_UNITY_BUILD_INCLUSION ON)

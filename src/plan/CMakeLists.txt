@@ -1,1 +1,3 @@
-target_sources(pumice PRIVATE builder.cpp cost.cpp operands.cpp remap.cpp schedule.cpp settle.cpp view.cpp)
+target_sources(pumice PRIVATE
+  builder.cpp kernel.cpp layout.cpp lowering.cpp plan.cpp remap.cpp schedule.cpp view.cpp
+  kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/movement.cpp)

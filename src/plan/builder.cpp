@@ -3,7 +3,7 @@
 #include "core/arithmetic.h"
 #include "core/check.h"
 #include "core/strided_copy.h"
-#include "plan/settle.h"
+#include "plan/kernels/elementwise.h"
 
 namespace pumice::plan {
 namespace {
@@ -13,7 +13,7 @@ bool is_whole(const ir::Constant& constant, const View& view) {
 }
 
 /// A lazy constant holding what `from` selects of `source`, placed as `to` says.
-ir::ConstantPtr relaid_constant(const ir::ConstantPtr& source, View from, View to, std::int64_t elements) {
+ir::ConstantPtr materialized_constant(const ir::ConstantPtr& source, View from, View to, std::int64_t elements) {
   const bool repacks = is_whole(*source, from);
   Shape shape;
   Strided read{from.offset, {}};
@@ -40,8 +40,6 @@ ir::ConstantPtr relaid_constant(const ir::ConstantPtr& source, View from, View t
 }
 
 }  // namespace
-
-std::vector<Instruction> copy_program(DType dtype) { return {{.op = ir::Op::input, .dtype = dtype, .input = 0}}; }
 
 std::string packing_key(const ir::Constant& constant, View matrices) {
   for (int axis = 0; axis < matrices.rank() - 2; ++axis) {
@@ -79,7 +77,7 @@ View Builder::constant(const ir::ConstantPtr& constant, const Shape& shape) {
 }
 
 bool Builder::try_emit(Kernel kernel) {
-  if (!settle(kernel, target_)) return false;
+  if (!kernel.canonicalize(target_)) return false;
   plan_.kernels.push_back(std::move(kernel));
   return true;
 }
@@ -88,14 +86,14 @@ void Builder::emit(Kernel kernel) { PUMICE_ASSERT(try_emit(std::move(kernel))); 
 
 void Builder::copy(const View& from, const View& to) { emit(Elementwise{{from}, copy_program(from.dtype), to}); }
 
-View Builder::relaid(const View& view, DType dtype, const Shape& order, std::int64_t row_multiple) {
+View Builder::materialize(const View& view, DType dtype, const Shape& order, std::int64_t row_multiple) {
   const Storage source = storage_of(view);
   // A constant that is mostly broadcast is cheaper to expand in the arena than to keep.
   constexpr std::int64_t small = 1 << 16;
   if (source.kind == Storage::Kind::constant && view.elements() <= 4 * source.elements + small) {
     View result = dense_view(-1, dtype, view.shape(), order, row_multiple);
     const std::int64_t elements = round_up(extent_of(result), row_multiple);
-    result.storage = constant(relaid_constant(source.constant, view, result, elements), {}).storage;
+    result.storage = constant(materialized_constant(source.constant, view, result, elements), {}).storage;
     return result;
   }
   View result = temporary(dtype, view.shape(), order, row_multiple);
@@ -104,12 +102,12 @@ View Builder::relaid(const View& view, DType dtype, const Shape& order, std::int
 }
 
 View Builder::contiguous(const View& view, DType dtype) {
-  return view.is_contiguous() && view.dtype == dtype ? view : relaid(view, dtype);
+  return view.is_contiguous() && view.dtype == dtype ? view : materialize(view, dtype);
 }
 
 View Builder::reshape(const View& view, const Shape& shape) {
   if (std::optional<View> result = reshaped(view, shape)) return *result;
-  const View dense = relaid(view, view.dtype);
+  const View dense = materialize(view, view.dtype);
   return dense_view(dense.storage, dense.dtype, shape);
 }
 

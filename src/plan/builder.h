@@ -24,7 +24,7 @@ class Builder {
   void copy(const View& from, const View& to);
 
   /// The same elements laid out densely: by a kernel, or for a constant at compile time.
-  View relaid(const View& view, DType dtype, const Shape& order = {}, std::int64_t row_multiple = 1);
+  View materialize(const View& view, DType dtype, const Shape& order = {}, std::int64_t row_multiple = 1);
   /// `view` itself if it is contiguous and has the dtype.
   View contiguous(const View& view, DType dtype);
   View contiguous(const View& view) { return contiguous(view, view.dtype); }
@@ -42,8 +42,5 @@ class Builder {
 /// Names the entries of `constant` that a backend packs as matrices, with a broadcast batch packed once.
 /// It is transient unless they are all of a weight.
 std::string packing_key(const ir::Constant& constant, View matrices);
-
-/// A program that loads its one input.
-std::vector<Instruction> copy_program(DType dtype);
 
 }  // namespace pumice::plan

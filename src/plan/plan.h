@@ -1,10 +1,8 @@
 #pragma once
 
-#include <functional>
-
 #include "ir/constant.h"
 #include "ir/origin.h"
-#include "plan/kernel.h"
+#include "plan/target.h"
 
 namespace pumice::plan {
 
@@ -39,21 +37,6 @@ struct Plan {
   std::size_t arena_bytes() const;
   /// One kernel a line.
   std::string to_string() const;
-};
-
-/// What lowering needs to know of a backend.
-struct Target {
-  /// Whether a conv2d node should become a matmul over unfolded channels-last windows instead of a `Conv`.
-  std::function<bool(const Node&)> conv_as_matmul = [](const Node&) { return false; };
-  /// Whether a conv2d node's result should be channels-last even if its input is not.
-  std::function<bool(const Node&)> wants_channels_last = [](const Node&) { return false; };
-  /// Asked about the forms that kernel.h marks as optional: a fused norm, and attention's layouts.
-  std::function<bool(const Kernel&)> accepts = [](const Kernel&) { return false; };
-  /// Rows that are copied for a matmul start on multiples of this many elements.
-  std::int64_t matmul_row_multiple = 1;
-  /// Whether a matmul's operand is worth that copy merely because it is not so aligned.
-  std::function<bool(const Matmul&)> wants_alignment = [](const Matmul&) { return false; };
-  std::size_t max_block_bytes = SIZE_MAX;
 };
 
 }  // namespace pumice::plan

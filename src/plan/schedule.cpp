@@ -19,8 +19,8 @@ void Schedule::note_uses(int index) {
   readers_.resize(plan_.storages.size());
   writers_.resize(plan_.storages.size());
   updaters_.resize(plan_.storages.size());
-  for (const View* view : reads_of(kernels_[index])) readers_[view->storage].insert(index);
-  for (const View* view : writes_of(kernels_[index])) {
+  for (const View* view : kernels_[index].reads()) readers_[view->storage].insert(index);
+  for (const View* view : kernels_[index].writes()) {
     writers_[view->storage].insert(index);
     if (readers_[view->storage].contains(index)) updaters_[view->storage].insert(index);
   }
@@ -34,8 +34,8 @@ void Schedule::replace(int index, Kernel kernel) {
 }
 
 void Schedule::remove(int index) {
-  for (const View* view : reads_of(kernels_[index])) readers_[view->storage].erase(index);
-  for (const View* view : writes_of(kernels_[index])) {
+  for (const View* view : kernels_[index].reads()) readers_[view->storage].erase(index);
+  for (const View* view : kernels_[index].writes()) {
     writers_[view->storage].erase(index);
     updaters_[view->storage].erase(index);
   }
@@ -51,12 +51,12 @@ int Schedule::sole_reader(const View& out) const {
 }
 
 bool Schedule::can_delay(int index, int to) const {
-  return std::ranges::none_of(reads_of(kernels_[index]),
+  return std::ranges::none_of(kernels_[index].reads(),
                               [&](const View* view) { return any_between(writers(*view), index + 1, to); });
 }
 
 bool reads_storage_of(const Kernel& kernel, const View& view) {
-  return std::ranges::count(reads_of(kernel), view.storage, &View::storage) > 0;
+  return std::ranges::count(kernel.reads(), view.storage, &View::storage) > 0;
 }
 
 bool any_between(const std::set<int>& indices, int first, int last) {

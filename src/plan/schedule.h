@@ -18,7 +18,7 @@ class Schedule {
   /// Null if the kernel is of another kind, or removed.
   template <class Kind>
   const Kind* get(int index) const {
-    return removed_[index] ? nullptr : std::get_if<Kind>(&kernels_[index]);
+    return removed_[index] ? nullptr : kernels_[index].as<Kind>();
   }
 
   void replace(int index, Kernel kernel);

@@ -1,6 +1,6 @@
 #include "core/check.h"
 #include "ir/ir.h"
-#include "passes/graph_passes.h"
+#include "passes/graph/passes.h"
 #include "runtime/data.h"
 
 namespace pumice {

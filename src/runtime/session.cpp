@@ -3,7 +3,7 @@
 
 #include "core/check.h"
 #include "core/text.h"
-#include "passes/overflow.h"
+#include "passes/graph/overflow.h"
 #include "runtime/data.h"
 
 namespace pumice {

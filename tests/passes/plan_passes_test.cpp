@@ -5,7 +5,9 @@
 #include <map>
 #include <random>
 
-#include "passes/make_plan.h"
+#include "backends/cpu/program.h"
+#include "passes/plan/make_plan.h"
+#include "plan/kernels/conv.h"
 
 namespace pumice {
 namespace {
@@ -78,7 +80,7 @@ class PlanPasses : public testing::Test {
   std::string kernels(const Value& result, bool optimize = true) { return planned(result, optimize).to_string(); }
 
   Graph graph;
-  plan::Target target{.accepts = [](const plan::Kernel&) { return true; }};
+  plan::Target target{.lowering_of = cpu::lowering_of, .accepts = [](const plan::Kernel&) { return true; }};
 };
 
 TEST_F(PlanPasses, AnEpilogueTakesScaleBiasActivationResidualAndCast) {
@@ -99,8 +101,8 @@ TEST_F(PlanPasses, NoKernelOverwritesItsOwnOperand) {
   graph.update(state, matmul(state, weight({4, 4})));
   graph.update(gain, reshape(matmul(normalised, weight({4, 4})), {4}));
   for (const plan::Kernel& kernel : planned(input({1})).kernels) {
-    for (const View* written : plan::writes_of(kernel)) {
-      for (const View* read : plan::reads_of(kernel)) EXPECT_NE(read->storage, written->storage);
+    for (const View* written : kernel.writes()) {
+      for (const View* read : kernel.reads()) EXPECT_NE(read->storage, written->storage);
     }
   }
 }
@@ -124,8 +126,8 @@ TEST_F(PlanPasses, ProducersStoreStraightIntoAConcatenation) {
 TEST_F(PlanPasses, ADepthwiseConvolutionGetsItsInputChannelsLast) {
   const Value wide = conv2d(input({1, 4, 5, 5}), weight({16, 4, 1, 1}));
   const plan::Plan plan = planned(sum(conv2d(wide, weight({16, 1, 3, 3}), {.groups = 16})));
-  EXPECT_TRUE(std::holds_alternative<plan::Conv>(plan.kernels[0]));
-  EXPECT_EQ(std::get<plan::Conv>(plan.kernels[1]).x.stride(1), 1);
+  EXPECT_TRUE(plan.kernels[0].as<plan::Conv>() != nullptr);
+  EXPECT_EQ(plan.kernels[1].as<plan::Conv>()->x.stride(1), 1);
 }
 
 TEST_F(PlanPasses, AWantedChannelsLastOrderLastsThroughAPaddedPool) {
@@ -133,7 +135,7 @@ TEST_F(PlanPasses, AWantedChannelsLastOrderLastsThroughAPaddedPool) {
   const Value pooled = max_pool2d(conv2d(input({1, 3, 8, 8}), weight({16, 3, 1, 1})), 3, {.stride = 2, .padding = 1});
   std::vector<bool> reads_channels_last;
   for (const plan::Kernel& kernel : planned(conv2d(pooled, weight({4, 16, 3, 3}))).kernels) {
-    if (const auto* conv = std::get_if<plan::Conv>(&kernel)) reads_channels_last.push_back(conv->x.stride(1) == 1);
+    if (const auto* conv = kernel.as<plan::Conv>()) reads_channels_last.push_back(conv->x.stride(1) == 1);
   }
   EXPECT_EQ(reads_channels_last, (std::vector{false, true}));
 }
@@ -188,7 +190,7 @@ TEST_F(PlanPasses, LiveStoragesNeverOverlap) {
 
   std::map<int, std::pair<int, int>> lives;
   for (int i = 0; i < std::ssize(plan.kernels); ++i) {
-    for (const auto& views : {plan::reads_of(plan.kernels[i]), plan::writes_of(plan.kernels[i])}) {
+    for (const auto& views : {plan.kernels[i].reads(), plan.kernels[i].writes()}) {
       for (const View* view : views) {
         if (plan.storages[view->storage].kind != plan::Storage::Kind::temporary) continue;
         lives.try_emplace(view->storage, i, i).first->second.second = i;

@@ -17,8 +17,8 @@ using enum Wait;
 
 Waits waits_of(const Graph& graph, Tier tier = Tier::portable) {
   Waits waits;
-  const Script script = script_for(graph, h100(tier));
-  for (const Dispatch& dispatch : script.dispatches) waits.push_back(dispatch.wait);
+  const DispatchList list = dispatch_list_for(graph, h100(tier));
+  for (const Dispatch& dispatch : list.dispatches) waits.push_back(dispatch.wait);
   return waits;
 }
 
@@ -35,7 +35,7 @@ TEST(PlanBarriers, GuardArenaBytesThatAreReused) {
   Graph graph;
   graph.output("a", softmax(softmax(graph.input("x", DType::f32, {4, 64}))));
   graph.output("b", softmax(softmax(graph.input("y", DType::f32, {4, 64}))));
-  EXPECT_EQ(script_for(graph, h100(Tier::portable)).plan.arena_bytes(), 4 * 64 * 4);
+  EXPECT_EQ(dispatch_list_for(graph, h100(Tier::portable)).plan.arena_bytes(), 4 * 64 * 4);
   EXPECT_EQ(waits_of(graph), (Waits{none, barrier, barrier, barrier}));
 }
 

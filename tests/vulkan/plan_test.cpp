@@ -27,28 +27,29 @@ struct BaseGraphs {
     step = florence2::step_graph(blueprint, {.memory = {1, 577, length}, .beams = beams, .capacity = 128});
   }
 
-  std::vector<Script> scripts(const Hardware& hardware) const {
-    return {script_for(vision, hardware), script_for(memory, hardware), script_for(step, hardware)};
+  std::vector<DispatchList> lists(const Hardware& hardware) const {
+    return {dispatch_list_for(vision, hardware), dispatch_list_for(memory, hardware),
+            dispatch_list_for(step, hardware)};
   }
 
   Graph vision, memory, step;
 };
 
-std::set<PipelineKey> pipelines_of(const std::vector<Script>& scripts) {
+std::set<PipelineKey> pipelines_of(const std::vector<DispatchList>& lists) {
   std::set<PipelineKey> pipelines;
-  for (const Script& script : scripts) {
-    for (const Dispatch& dispatch : script.dispatches) pipelines.insert(dispatch.pipeline);
+  for (const DispatchList& list : lists) {
+    for (const Dispatch& dispatch : list.dispatches) pipelines.insert(dispatch.pipeline);
   }
   return pipelines;
 }
 
-std::size_t weight_bytes_of(const std::vector<Script>& scripts) {
+std::size_t weight_bytes_of(const std::vector<DispatchList>& lists) {
   std::set<std::string> keys;
   std::size_t bytes = 0;
-  for (const Script& script : scripts) {
-    for (const plan::Kernel& kernel : script.plan.kernels) {
-      for (const plan::View* view : plan::reads_of(kernel)) {
-        const plan::Storage& storage = script.plan.storages[view->storage];
+  for (const DispatchList& list : lists) {
+    for (const plan::Kernel& kernel : list.plan.kernels) {
+      for (const plan::View* view : kernel.reads()) {
+        const plan::Storage& storage = list.plan.storages[view->storage];
         if (storage.constant && keys.insert(storage.constant->key).second) bytes += storage.bytes();
       }
     }
@@ -79,7 +80,7 @@ INSTANTIATE_TEST_SUITE_P(, PlanOnTier, testing::ValuesIn(built_tiers),
 
 TEST_P(PlanOnTier, ADecodeStepStaysShort) {
   for (const int beams : {1, 3}) {
-    const Script step = script_for(BaseGraphs(beams).step, h100(GetParam()));
+    const DispatchList step = dispatch_list_for(BaseGraphs(beams).step, h100(GetParam()));
     // Eight for each of six layers, the embedding, the head, and two for the search.
     EXPECT_LE(step.dispatches.size(), 52) << step.plan.to_string();
     if (h100(GetParam()).relays) {
@@ -91,27 +92,27 @@ TEST_P(PlanOnTier, ADecodeStepStaysShort) {
 }
 
 TEST_P(PlanOnTier, EncodingStaysFused) {
-  const std::vector<Script> scripts = BaseGraphs().scripts(h100(GetParam()));
-  EXPECT_LE(scripts[0].dispatches.size() + scripts[1].dispatches.size(), 278);
-  EXPECT_LE(scripts[0].counts().arena_bytes, 64 * megabyte);
-  EXPECT_LE(scripts[1].counts().arena_bytes, 16 * megabyte);
-  EXPECT_LE(pipelines_of(scripts).size(), 56);
+  const std::vector<DispatchList> lists = BaseGraphs().lists(h100(GetParam()));
+  EXPECT_LE(lists[0].dispatches.size() + lists[1].dispatches.size(), 278);
+  EXPECT_LE(lists[0].counts().arena_bytes, 64 * megabyte);
+  EXPECT_LE(lists[1].counts().arena_bytes, 16 * megabyte);
+  EXPECT_LE(pipelines_of(lists).size(), 56);
 }
 
 TEST_P(PlanOnTier, EachWeightIsHeldOnce) {
   const BaseGraphs greedy;
-  std::vector<Script> scripts = greedy.scripts(h100(GetParam()));
-  for (Script& script : BaseGraphs(3, 704).scripts(h100(GetParam()))) scripts.push_back(std::move(script));
+  std::vector<DispatchList> lists = greedy.lists(h100(GetParam()));
+  for (DispatchList& list : BaseGraphs(3, 704).lists(h100(GetParam()))) lists.push_back(std::move(list));
   const std::size_t stored = checkpoint_bytes_of(greedy);
   EXPECT_EQ(stored / megabyte, 463) << "231 million parameters";
   // Biases and gains are widened to f32, and the image's positions are summed ahead.
-  EXPECT_LE(weight_bytes_of(scripts), stored + 3 * megabyte);
+  EXPECT_LE(weight_bytes_of(lists), stored + 3 * megabyte);
 }
 
 TEST_P(PlanOnTier, ALongerPromptNeedsNoNewPipeline) {
-  const std::set<PipelineKey> built = pipelines_of(BaseGraphs().scripts(h100(GetParam())));
-  for (const Script& script : BaseGraphs(1, 704).scripts(h100(GetParam()))) {
-    for (const Dispatch& dispatch : script.dispatches) {
+  const std::set<PipelineKey> built = pipelines_of(BaseGraphs().lists(h100(GetParam())));
+  for (const DispatchList& list : BaseGraphs(1, 704).lists(h100(GetParam()))) {
+    for (const Dispatch& dispatch : list.dispatches) {
       EXPECT_TRUE(built.contains(dispatch.pipeline)) << dispatch.cost.name;
     }
   }
@@ -125,7 +126,7 @@ TEST_P(PlanOnTier, SmallDevicesStayWithinTheirLimits) {
         Hardware{.tier = tier, .compute_units = 2, .subgroup = 64, .max_threads = 256},
         Hardware{.tier = tier, .compute_units = 16, .subgroup = 16, .max_threads = 512},
         Hardware{.tier = tier, .compute_units = 16, .subgroup = 64, .max_threads = 1024, .shared_bytes = 65536}}) {
-    for (const PipelineKey& pipeline : pipelines_of(graphs.scripts(hardware))) {
+    for (const PipelineKey& pipeline : pipelines_of(graphs.lists(hardware))) {
       SCOPED_TRACE(fmt::format("{} on {} units with subgroups of {}", pipeline.module->name, hardware.compute_units,
                                hardware.subgroup));
       const int threads = static_cast<int>(pipeline.constants[0]);
@@ -139,7 +140,7 @@ TEST_P(PlanOnTier, SmallDevicesStayWithinTheirLimits) {
 TEST(PlanLimits, SharedMemoryIsReadFromTheShader) {
   Graph graph;
   graph.output("y", transpose(graph.input("x", DType::f32, {512, 512}), 0, 1));
-  const PipelineKey pipeline = script_for(graph, h100(Tier::portable)).dispatches.at(0).pipeline;
+  const PipelineKey pipeline = dispatch_list_for(graph, h100(Tier::portable)).dispatches.at(0).pipeline;
   EXPECT_EQ(test::shared_bytes_of(pipeline), 64 * 65 * 4) << pipeline.module->name;
 }
 
@@ -148,7 +149,7 @@ TEST(PlanLimits, WorkgroupsBeyondOneAxisFoldIntoRows) {
   Graph graph;
   // Rows this long take a workgroup each.
   graph.output("y", softmax(graph.input("x", DType::f16, {rows, 4096})));
-  const Dispatch dispatch = script_for(graph, h100(Tier::portable)).dispatches.at(0);
+  const Dispatch dispatch = dispatch_list_for(graph, h100(Tier::portable)).dispatches.at(0);
   EXPECT_EQ(dispatch.groups_y, 4);
   EXPECT_EQ(dispatch.groups_x, 50'001);
 }

@@ -5,7 +5,7 @@
 #include <pumice/backend.h>
 
 #include "backends/vulkan/dispatch.h"
-#include "passes/graph_passes.h"
+#include "passes/graph/passes.h"
 #include "vulkan/florence2_base.h"
 
 namespace pumice::vulkan {
@@ -32,9 +32,9 @@ class PlanningBackend final : public Backend {
   Hardware hardware_;
 };
 
-inline Script script_for(const Graph& graph, const Hardware& hardware) {
+inline DispatchList dispatch_list_for(const Graph& graph, const Hardware& hardware) {
   const auto weights = std::make_shared<test::BaseTypes>();
-  return make_script(passes::prepare(graph, weights, PlanningBackend(hardware), {}).graph, hardware, {});
+  return make_dispatch_list(passes::prepare(graph, weights, PlanningBackend(hardware), {}).graph, hardware, {});
 }
 
 }  // namespace pumice::vulkan

@@ -41,7 +41,7 @@ inline std::int64_t shared_bytes_of(const vulkan::PipelineKey& pipeline) {
     const std::span w = code.subspan(at + 1, (code[at] >> 16) - 1);
     switch (const unsigned opcode = code[at] & 0xFFFF) {
       case 71:  // OpDecorate, which comes before any constant
-        if (w[1] == spec_id) values[w[0]] = pipeline.constants.at(w[2]);
+        if (w[1] == spec_id && w[2] < pipeline.constants.size()) values[w[0]] = pipeline.constants.at(w[2]);
         break;
       case 41:  // OpConstantTrue
       case 42: values[w[1]] = opcode == 41; break;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 
 namespace pumice::cpu {
 namespace {
@@ -63,7 +63,7 @@ class Head {
 };
 
 /// What the tiled forms share.
-class TiledAttention : public Step {
+class TiledAttention : public Operator {
  protected:
   explicit TiledAttention(const plan::Attention& kernel)
       : kernel_(kernel),
@@ -318,8 +318,8 @@ class WideAttention final : public TiledAttention {
 
 }  // namespace
 
-StepPtr make_step(const plan::Attention& kernel, const Setup& setup) {
-  if (StepPtr step = make_few_query_attention(kernel)) return step;
+OperatorPtr make_operator(const plan::Attention& kernel, const Setup& setup) {
+  if (OperatorPtr step = make_few_query_attention(kernel)) return step;
   if (WideAttention::suits(kernel)) return std::make_unique<WideAttention>(kernel);
   return std::make_unique<StreamingAttention>(kernel, setup);
 }

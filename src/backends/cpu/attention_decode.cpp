@@ -1,6 +1,6 @@
 // Attention for the few queries of a decode step. Keys and values are read where they lie, once for all the queries.
 
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 
 namespace pumice::cpu {
 namespace {
@@ -63,9 +63,9 @@ std::vector<Index> row_offsets(const plan::Axis& axis) {
   return offsets;
 }
 
-class FewQueryAttentionStep final : public Step {
+class FewQueryAttentionOperator final : public Operator {
  public:
-  explicit FewQueryAttentionStep(const plan::Attention& kernel)
+  explicit FewQueryAttentionOperator(const plan::Attention& kernel)
       : kernel_(kernel),
         key_offsets_(row_offsets(kernel.k.axes[2])),
         value_offsets_(row_offsets(kernel.v.axes[2])),
@@ -101,9 +101,9 @@ class FewQueryAttentionStep final : public Step {
   FewQueries head_;
 };
 
-class CachedAttentionStep final : public Step {
+class CachedAttentionOperator final : public Operator {
  public:
-  explicit CachedAttentionStep(const plan::CachedAttention& kernel)
+  explicit CachedAttentionOperator(const plan::CachedAttention& kernel)
       : kernel_(kernel),
         rows_(kernel.keys.size(0)),
         heads_(kernel.keys.size(1)),
@@ -154,14 +154,14 @@ class CachedAttentionStep final : public Step {
 
 }  // namespace
 
-StepPtr make_few_query_attention(const plan::Attention& kernel) {
+OperatorPtr make_few_query_attention(const plan::Attention& kernel) {
   constexpr Index most_queries = 8;
   if (kernel.q.size(2) > most_queries || !kernel.k.is_unit(3) || !kernel.v.is_unit(3)) return {};
-  return std::make_unique<FewQueryAttentionStep>(kernel);
+  return std::make_unique<FewQueryAttentionOperator>(kernel);
 }
 
-StepPtr make_step(const plan::CachedAttention& kernel, const Setup& /*setup*/) {
-  return std::make_unique<CachedAttentionStep>(kernel);
+OperatorPtr make_operator(const plan::CachedAttention& kernel, const Setup& /*setup*/) {
+  return std::make_unique<CachedAttentionOperator>(kernel);
 }
 
 }  // namespace pumice::cpu

@@ -6,7 +6,6 @@
 #include "backends/cpu/program.h"
 #include "backends/cpu/simd/features.h"
 #include "core/check.h"
-#include "ir/ir.h"
 
 namespace pumice {
 namespace cpu {
@@ -25,7 +24,7 @@ class HostBackend final : public Backend {
 
   DeviceInfo info() const override { return describe_processor(processor_.simd, processor_.pool.threads()); }
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return processor_.allocator.allocate(bytes); }
-  bool supports(const Node& composite) const override { return ir::op_of(composite) != ir::Op::other; }
+  bool supports(const Node& composite) const override { return lowering_of(composite) != nullptr; }
   std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) override {
     return make_program(processor_, graph, options, weights);
   }

@@ -6,9 +6,9 @@ namespace pumice::cpu {
 namespace {
 
 /// A product with one row for each cell of the result. Each strip gathers its own windows, so they are never stored.
-class CellConvStep final : public Gemm {
+class CellConvOperator final : public Gemm {
  public:
-  CellConvStep(const plan::Conv& kernel, const ConvShape& shape, const Setup& setup)
+  CellConvOperator(const plan::Conv& kernel, const ConvShape& shape, const Setup& setup)
       : Gemm(shape.images * shape.out_height * shape.out_width, kernel.w, shape.filters(), kernel.epilogue, setup),
         kernel_(kernel),
         shape_(shape),
@@ -89,7 +89,7 @@ class CellConvStep final : public Gemm {
 
 }  // namespace
 
-StepPtr make_step(const plan::Conv& kernel, const Setup& setup) {
+OperatorPtr make_operator(const plan::Conv& kernel, const Setup& setup) {
   if (is_depthwise(kernel)) return make_depthwise_conv(kernel, setup);
   // Vectors run along the channels or the width. The layout decides, unless that wastes many more lanes.
   const ConvShape shape(kernel);
@@ -98,7 +98,7 @@ StepPtr make_step(const plan::Conv& kernel, const Setup& setup) {
   };
   const double bias_to_channels = kernel.x.stride(1) == 1 ? 1.5 : 0.6;
   if (bias_to_channels * use(shape.outputs) < use(shape.out_width)) return make_planar_conv(kernel, setup);
-  return std::make_unique<CellConvStep>(kernel, shape, setup);
+  return std::make_unique<CellConvOperator>(kernel, shape, setup);
 }
 
 }  // namespace pumice::cpu

@@ -6,9 +6,9 @@
 namespace pumice::cpu {
 namespace {
 
-class DepthwiseStep final : public Step {
+class DepthwiseOperator final : public Operator {
  public:
-  DepthwiseStep(const plan::Conv& kernel, const Setup& setup)
+  DepthwiseOperator(const plan::Conv& kernel, const Setup& setup)
       : kernel_(kernel),
         shape_(kernel),
         channels_(kernel.groups),
@@ -100,8 +100,8 @@ bool is_depthwise(const plan::Conv& kernel) {
          is_cells(kernel.x) && is_cells(kernel.out) && (!kernel.normalized || is_cells(kernel.normalized));
 }
 
-StepPtr make_depthwise_conv(const plan::Conv& kernel, const Setup& setup) {
-  return std::make_unique<DepthwiseStep>(kernel, setup);
+OperatorPtr make_depthwise_conv(const plan::Conv& kernel, const Setup& setup) {
+  return std::make_unique<DepthwiseOperator>(kernel, setup);
 }
 
 }  // namespace pumice::cpu

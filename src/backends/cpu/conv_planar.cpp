@@ -10,9 +10,9 @@ namespace {
 /// The copy should fit the first-level cache where it can, and a stretch be long enough to pay for its task.
 constexpr Index planar_stage_floats = 6144, shortest_stretch = 64, longest_stretch = 512;
 
-class PlanarConvStep final : public Step {
+class PlanarConvOperator final : public Operator {
  public:
-  PlanarConvStep(const plan::Conv& kernel, const Setup& setup)
+  PlanarConvOperator(const plan::Conv& kernel, const Setup& setup)
       : kernel_(kernel),
         shape_(kernel),
         strip_(even_part(shape_.outputs, tile_rows)),
@@ -130,8 +130,8 @@ class PlanarConvStep final : public Step {
 
 }  // namespace
 
-StepPtr make_planar_conv(const plan::Conv& kernel, const Setup& setup) {
-  return std::make_unique<PlanarConvStep>(kernel, setup);
+OperatorPtr make_planar_conv(const plan::Conv& kernel, const Setup& setup) {
+  return std::make_unique<PlanarConvOperator>(kernel, setup);
 }
 
 }  // namespace pumice::cpu

@@ -5,15 +5,15 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 #include "ops/cross_entropy.h"
 
 namespace pumice::cpu {
 namespace {
 
-class CrossEntropyStep final : public Step {
+class CrossEntropyOperator final : public Operator {
  public:
-  explicit CrossEntropyStep(const plan::CrossEntropy& kernel)
+  explicit CrossEntropyOperator(const plan::CrossEntropy& kernel)
       : kernel_(kernel),
         rows_(kernel.logits.size(0)),
         classes_(kernel.logits.size(1)),
@@ -111,8 +111,8 @@ class CrossEntropyStep final : public Step {
 
 }  // namespace
 
-StepPtr make_step(const plan::CrossEntropy& kernel, const Setup& /*setup*/) {
-  return std::make_unique<CrossEntropyStep>(kernel);
+OperatorPtr make_operator(const plan::CrossEntropy& kernel, const Setup& /*setup*/) {
+  return std::make_unique<CrossEntropyOperator>(kernel);
 }
 
 }  // namespace pumice::cpu

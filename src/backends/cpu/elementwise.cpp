@@ -3,7 +3,7 @@
 #include <array>
 
 #include "backends/cpu/integers.h"
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 #include "core/convert.h"
 
 namespace pumice::cpu {
@@ -21,17 +21,17 @@ class ElementwiseTile {
   void run(const Block* inputs, const Block& out) {
     const std::size_t last = kernel_.program.size() - 1;
     for (std::size_t i = 0; i <= last; ++i) {
-      const plan::Instruction& step = kernel_.program[i];
+      const plan::Instruction& instruction = kernel_.program[i];
       void* target = registers_ + (i + 1) * tile_elements;
-      if (i == last && is_float(step.dtype) && out.is_direct(columns_)) {
-        if (step.op == ir::Op::input) {
-          return load_block(simd_, inputs[step.input], rows_, columns_, out.start.as<float>(), out.row);
+      if (i == last && is_float(instruction.dtype) && out.is_direct(columns_)) {
+        if (instruction.op == ir::Op::input) {
+          return load_block(simd_, inputs[instruction.input], rows_, columns_, out.start.as<float>(), out.row);
         }
         if (is_dense(out)) target = out.start.data;
       }
-      values_[i] = is_float(step.dtype)
-                       ? static_cast<const void*>(float_step(step, inputs, static_cast<float*>(target)))
-                       : integer_step(step, inputs, static_cast<std::int64_t*>(target));
+      values_[i] = is_float(instruction.dtype)
+                       ? static_cast<const void*>(run_float(instruction, inputs, static_cast<float*>(target)))
+                       : run_integer(instruction, inputs, static_cast<std::int64_t*>(target));
     }
     if (values_[last] == out.start.data) return;
     if (is_float(kernel_.program[last].dtype)) {
@@ -43,102 +43,104 @@ class ElementwiseTile {
 
  private:
   bool is_dense(const Block& block) const { return block.is_direct(columns_) && (rows_ == 1 || block.row == columns_); }
-  bool has_float_operand(const plan::Instruction& step) const {
-    return is_float(kernel_.program[step.operands[0]].dtype);
+  bool has_float_operand(const plan::Instruction& instruction) const {
+    return is_float(kernel_.program[instruction.operands[0]].dtype);
   }
   template <class T>
-  const T* operand(const plan::Instruction& step, int index) const {
-    return static_cast<const T*>(values_[step.operands[index]]);
+  const T* operand(const plan::Instruction& instruction, int index) const {
+    return static_cast<const T*>(values_[instruction.operands[index]]);
   }
 
-  const float* float_step(const plan::Instruction& step, const Block* inputs, float* out) const {
-    switch (step.op) {
+  const float* run_float(const plan::Instruction& instruction, const Block* inputs, float* out) const {
+    switch (instruction.op) {
       case ir::Op::input:
-        if (is_dense(inputs[step.input])) return inputs[step.input].start.as<float>();
-        load_block(simd_, inputs[step.input], rows_, columns_, out, columns_);
+        if (is_dense(inputs[instruction.input])) return inputs[instruction.input].start.as<float>();
+        load_block(simd_, inputs[instruction.input], rows_, columns_, out, columns_);
         break;
-      case ir::Op::gather_elements: gather_floats(step, inputs[step.input], out); break;
-      case ir::Op::constant: std::fill_n(out, count_, step.real); break;
-      case ir::Op::cast: return cast_to_float(step, out);
+      case ir::Op::gather_elements: gather_floats(instruction, inputs[instruction.input], out); break;
+      case ir::Op::constant: std::fill_n(out, count_, instruction.real); break;
+      case ir::Op::cast: return cast_to_float(instruction, out);
       case ir::Op::select:
-        select_values(operand<std::int64_t>(step, 0), operand<float>(step, 1), operand<float>(step, 2), out, count_);
+        select_values(operand<std::int64_t>(instruction, 0), operand<float>(instruction, 1),
+                      operand<float>(instruction, 2), out, count_);
         break;
       default:
-        if (step.operands[1] < 0) {
-          simd_.unary(step.op, step.real, operand<float>(step, 0), out, count_);
+        if (instruction.operands[1] < 0) {
+          simd_.unary(instruction.op, instruction.real, operand<float>(instruction, 0), out, count_);
         } else {
-          simd_.binary(step.op, operand<float>(step, 0), operand<float>(step, 1), out, count_);
+          simd_.binary(instruction.op, operand<float>(instruction, 0), operand<float>(instruction, 1), out, count_);
         }
     }
     return out;
   }
 
-  const std::int64_t* integer_step(const plan::Instruction& step, const Block* inputs, std::int64_t* out) const {
-    const auto integers = [&](int index) { return operand<std::int64_t>(step, index); };
-    switch (step.op) {
-      case ir::Op::input: load_block(inputs[step.input], rows_, columns_, out, columns_); break;
+  const std::int64_t* run_integer(const plan::Instruction& instruction, const Block* inputs, std::int64_t* out) const {
+    const auto integers = [&](int index) { return operand<std::int64_t>(instruction, index); };
+    switch (instruction.op) {
+      case ir::Op::input: load_block(inputs[instruction.input], rows_, columns_, out, columns_); break;
       case ir::Op::gather_elements:
-        gather(step, inputs[step.input],
+        gather(instruction, inputs[instruction.input],
                [&](const Block& from, Index at, Index count) { load_block(from, 1, count, out + at, count); });
         break;
-      case ir::Op::constant: std::fill_n(out, count_, step.integer); break;
+      case ir::Op::constant: std::fill_n(out, count_, instruction.integer); break;
       case ir::Op::cast:
-        if (has_float_operand(step)) {
-          convert(operand<float>(step, 0), DType::f32, registers_, step.dtype, count_);
-          convert(registers_, step.dtype, out, DType::i64, count_);
+        if (has_float_operand(instruction)) {
+          convert(operand<float>(instruction, 0), DType::f32, registers_, instruction.dtype, count_);
+          convert(registers_, instruction.dtype, out, DType::i64, count_);
         } else {
-          wrap_integers(step.dtype, integers(0), out, count_);
+          wrap_integers(instruction.dtype, integers(0), out, count_);
         }
         break;
       case ir::Op::select: select_values(integers(0), integers(1), integers(2), out, count_); break;
       default:
-        if (has_float_operand(step)) {
-          compare_floats(step.op, operand<float>(step, 0), operand<float>(step, 1), out, count_);
+        if (has_float_operand(instruction)) {
+          compare_floats(instruction.op, operand<float>(instruction, 0), operand<float>(instruction, 1), out, count_);
         } else {
-          integer_op(step.op, integers(0), integers(step.operands[1] < 0 ? 0 : 1), out, count_);
-          if (step.op != ir::Op::equal && step.op != ir::Op::less) wrap_integers(step.dtype, out, out, count_);
+          integer_op(instruction.op, integers(0), integers(instruction.operands[1] < 0 ? 0 : 1), out, count_);
+          if (instruction.op != ir::Op::equal && instruction.op != ir::Op::less)
+            wrap_integers(instruction.dtype, out, out, count_);
         }
     }
     return out;
   }
 
-  const float* cast_to_float(const plan::Instruction& step, float* out) const {
-    const bool from_float = has_float_operand(step);
-    if (!from_float) convert(operand<std::int64_t>(step, 0), DType::i64, out, DType::f32, count_);
-    const float* wide = from_float ? operand<float>(step, 0) : out;
-    if (step.dtype == DType::f32) return wide;
-    simd_.narrow(wide, registers_, step.dtype, count_);
-    simd_.widen(registers_, step.dtype, out, count_);
+  const float* cast_to_float(const plan::Instruction& instruction, float* out) const {
+    const bool from_float = has_float_operand(instruction);
+    if (!from_float) convert(operand<std::int64_t>(instruction, 0), DType::i64, out, DType::f32, count_);
+    const float* wide = from_float ? operand<float>(instruction, 0) : out;
+    if (instruction.dtype == DType::f32) return wide;
+    simd_.narrow(wide, registers_, instruction.dtype, count_);
+    simd_.widen(registers_, instruction.dtype, out, count_);
     return out;
   }
 
-  static Index clamped_index(const plan::Instruction& step, Index index) {
-    return std::clamp<Index>(index + (index < 0 ? step.limit : 0), 0, step.limit - 1);
+  static Index clamped_index(const plan::Instruction& instruction, Index index) {
+    return std::clamp<Index>(index + (index < 0 ? instruction.limit : 0), 0, instruction.limit - 1);
   }
 
-  void gather_floats(const plan::Instruction& step, const Block& from, float* out) const {
+  void gather_floats(const plan::Instruction& instruction, const Block& from, float* out) const {
     // Where the gathered axis is the innermost, there are no runs to copy.
     if (from.column != 0 || from.start.dtype != DType::f32) {
-      return gather(step, from, [&](const Block& run, Index at, Index count) {
+      return gather(instruction, from, [&](const Block& run, Index at, Index count) {
         load_block(simd_, run, 1, count, out + at, count);
       });
     }
-    const auto* indices = operand<std::int64_t>(step, 0);
+    const auto* indices = operand<std::int64_t>(instruction, 0);
     for (Index r = 0; r < rows_; ++r, indices += columns_, out += columns_) {
       const float* row = from.at(r, 0).start.as<float>();
-      for (Index c = 0; c < columns_; ++c) out[c] = row[clamped_index(step, indices[c]) * step.stride];
+      for (Index c = 0; c < columns_; ++c) out[c] = row[clamped_index(instruction, indices[c]) * instruction.stride];
     }
   }
 
   /// Calls `load(source, position in the tile, count)` for each run of equal indices, such as a row of a table.
   template <class Load>
-  void gather(const plan::Instruction& step, const Block& from, Load load) const {
-    const auto* indices = operand<std::int64_t>(step, 0);
+  void gather(const plan::Instruction& instruction, const Block& from, Load load) const {
+    const auto* indices = operand<std::int64_t>(instruction, 0);
     for (Index r = 0; r < rows_; ++r, indices += columns_) {
       for (Index c = 0, end = 0; c < columns_; c = end) {
         while (end < columns_ && indices[end] == indices[c]) ++end;
-        const Index index = clamped_index(step, indices[c]);
-        load(Block{from.at(r, c).start + index * step.stride, 0, from.column}, r * columns_ + c, end - c);
+        const Index index = clamped_index(instruction, indices[c]);
+        load(Block{from.at(r, c).start + index * instruction.stride, 0, from.column}, r * columns_ + c, end - c);
       }
     }
   }
@@ -147,12 +149,12 @@ class ElementwiseTile {
   const plan::Elementwise& kernel_;
   Index rows_, columns_, count_;
   std::int64_t* registers_;  ///< A spare tile, then one for each instruction.
-  std::array<const void*, plan::max_elementwise_steps> values_ = {};
+  std::array<const void*, plan::max_instructions> values_ = {};
 };
 
-class ElementwiseStep final : public Step {
+class ElementwiseOperator final : public Operator {
  public:
-  explicit ElementwiseStep(const plan::Elementwise& kernel)
+  explicit ElementwiseOperator(const plan::Elementwise& kernel)
       : kernel_(kernel),
         shape_(kernel.out.shape()),
         column_axis_(kernel.out.rank() - 1),
@@ -217,8 +219,8 @@ class ElementwiseStep final : public Step {
 
 }  // namespace
 
-StepPtr make_step(const plan::Elementwise& kernel, const Setup& /*setup*/) {
-  return std::make_unique<ElementwiseStep>(kernel);
+OperatorPtr make_operator(const plan::Elementwise& kernel, const Setup& /*setup*/) {
+  return std::make_unique<ElementwiseOperator>(kernel);
 }
 
 }  // namespace pumice::cpu

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "backends/cpu/step.h"
+#include "backends/cpu/operator.h"
+#include "plan/kernels/conv.h"
+#include "plan/kernels/matmul.h"
 
 namespace pumice::cpu {
 

@@ -31,7 +31,7 @@ class Tiling {
 /// A task widens a block of b that fills half the second-level cache, and passes strips of `tile_rows` rows across it.
 /// A strip stays in the first-level cache, so a needs no packing. Each strip's sums go through the epilogue at once.
 /// With few rows, or where converting is free, nothing is widened: the register tile reads the f16 weights itself.
-class Gemm : public Step {
+class Gemm : public Operator {
  public:
   void run(const Context& context) const final;
 

@@ -1,14 +1,14 @@
 // A task works out the taps of a stretch of results once, and applies them to several rows.
 
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 #include "ops/interpolation_taps.h"
 
 namespace pumice::cpu {
 namespace {
 
-class InterpolateStep final : public Step {
+class InterpolateOperator final : public Operator {
  public:
-  explicit InterpolateStep(const plan::Interpolate& kernel)
+  explicit InterpolateOperator(const plan::Interpolate& kernel)
       : kernel_(kernel),
         in_(kernel.x.size(1)),
         out_(kernel.out.size(1)),
@@ -86,8 +86,8 @@ class InterpolateStep final : public Step {
 
 }  // namespace
 
-StepPtr make_step(const plan::Interpolate& kernel, const Setup& /*setup*/) {
-  return std::make_unique<InterpolateStep>(kernel);
+OperatorPtr make_operator(const plan::Interpolate& kernel, const Setup& /*setup*/) {
+  return std::make_unique<InterpolateOperator>(kernel);
 }
 
 }  // namespace pumice::cpu

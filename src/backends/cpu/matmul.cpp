@@ -3,9 +3,9 @@
 namespace pumice::cpu {
 namespace {
 
-class MatmulStep final : public Gemm {
+class MatmulOperator final : public Gemm {
  public:
-  MatmulStep(const plan::Matmul& kernel, const Setup& setup)
+  MatmulOperator(const plan::Matmul& kernel, const Setup& setup)
       : Gemm(kernel.a.size(1), kernel.b, {kernel.b.axes[0], kernel.b.axes[1][0], kernel.b.axes[2][0]}, kernel.epilogue,
              setup),
         kernel_(kernel) {}
@@ -29,9 +29,9 @@ class MatmulStep final : public Gemm {
 
 }  // namespace
 
-StepPtr make_step(const plan::Matmul& kernel, const Setup& setup) {
-  if (StepPtr quantized = setup.int8 ? make_int8_matmul(kernel, setup) : nullptr) return quantized;
-  return std::make_unique<MatmulStep>(kernel, setup);
+OperatorPtr make_operator(const plan::Matmul& kernel, const Setup& setup) {
+  if (kernel.b_scales) return make_int8_matmul(kernel, setup);
+  return std::make_unique<MatmulOperator>(kernel, setup);
 }
 
 }  // namespace pumice::cpu

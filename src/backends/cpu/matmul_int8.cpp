@@ -1,6 +1,6 @@
 // The product of weights quantised for each output channel with activations quantised in groups as they arrive.
 
-#include <cmath>
+#include <numeric>
 
 #include "backends/cpu/constants.h"
 #include "backends/cpu/gemm.h"
@@ -8,26 +8,12 @@
 namespace pumice::cpu {
 namespace {
 
-/// Shallower products gain nothing.
-constexpr Index least_int8_depth = 32;
 /// Rows between epilogues: a multiple of every instruction set's tile.
 constexpr Index int8_strip_rows = 12;
 
-/// The size of one integer step for a channel's weights, or NaN if any is not finite.
-float weight_step(const std::vector<float>& weights, int pair_limit) {
-  float largest = 0, largest_pair = 0, poison = 0;
-  for (std::size_t k = 0; k < weights.size(); k += 2) {
-    largest = std::max({largest, std::abs(weights[k]), std::abs(weights[k + 1])});
-    largest_pair = std::max(largest_pair, std::abs(weights[k] + weights[k + 1]));
-    poison += (weights[k] + weights[k + 1]) * 0;
-  }
-  // Rounding adds at most 1 to a pair.
-  return std::max({largest / 127, largest_pair / static_cast<float>(pair_limit - 1), 1e-30F}) + poison;
-}
-
-class Int8MatmulStep final : public Step {
+class Int8MatmulOperator final : public Operator {
  public:
-  Int8MatmulStep(const plan::Matmul& kernel, const Setup& setup)
+  Int8MatmulOperator(const plan::Matmul& kernel, const Setup& setup)
       : kernel_(kernel),
         rows_(kernel.a.size(1)),
         depth_(round_up(kernel.a.size(2), 4)),
@@ -38,7 +24,7 @@ class Int8MatmulStep final : public Step {
     weights_ = layout.reserve<std::int8_t>(columns * depth_);
     weight_scales_ = layout.reserve<float>(columns);
     weight_sums_ = layout.reserve<float>(columns * groups_);
-    const std::string form = "int8 panels " + to_string({setup.simd.panel, setup.simd.int8_pair_limit});
+    const std::string form = "int8 panels " + std::to_string(setup.simd.panel);
     packed_ = const_cast<std::byte*>(
         setup.constants.packed(kernel.b, form, layout.bytes(),
                                [&](const Pointer& source, std::byte* packed) { pack(setup, source, packed); }));
@@ -65,21 +51,17 @@ class Int8MatmulStep final : public Step {
  private:
   void pack(const Setup& setup, const Pointer& source, std::byte* packed) const {
     const Index panel = setup.simd.panel, columns = kernel_.b.size(1), count = kernel_.b.size(2);
-    std::vector<std::vector<float>> rows(setup.pool.threads(), std::vector<float>(depth_));
-    setup.pool.run(ceil_div(columns, panel), [&](Index task, int thread) {
-      std::vector<float>& row = rows[thread];
+    const auto* scales = reinterpret_cast<const float*>(setup.constants.plain(kernel_.b_scales.storage));
+    std::copy_n(scales, columns, weight_scales_.in(packed));
+    setup.pool.run(ceil_div(columns, panel), [&](Index task, int /*thread*/) {
       for (Index column = task * panel; column < std::min(columns, (task + 1) * panel); ++column) {
-        setup.simd.widen((source + column * kernel_.b.stride(1)).data, source.dtype, row.data(), count);
-        const float step = weight_step(row, setup.simd.int8_pair_limit);
-        weight_scales_.in(packed)[column] = step;
-        if (std::isnan(step)) continue;
-        for (float& weight : row) weight /= step;
-        setup.simd.unary(ir::Op::round, 0, row.data(), row.data(), depth_);
+        const std::int8_t* row = source.as<std::int8_t>() + column * count;
         std::int8_t* to = weights_.in(packed) + task * panel * depth_ + column % panel * 4;
-        for (Index k = 0; k < depth_; ++k) to[k / 4 * 4 * panel + k % 4] = static_cast<std::int8_t>(row[k]);
+        for (Index k = 0; k < count; ++k) to[k / 4 * 4 * panel + k % 4] = row[k];
         float* sums = weight_sums_.in(packed) + task * panel * groups_ + column % panel;
-        for (Index k = 0; k < depth_; k += int8_group, sums += panel)
-          *sums = setup.simd.fold(ir::Op::add, &row[k], std::min(int8_group, depth_ - k));
+        for (Index k = 0; k < count; k += int8_group, sums += panel) {
+          *sums = static_cast<float>(std::accumulate(row + k, row + std::min(k + int8_group, count), 0));
+        }
       }
     });
   }
@@ -119,11 +101,8 @@ class Int8MatmulStep final : public Step {
 
 }  // namespace
 
-StepPtr make_int8_matmul(const plan::Matmul& kernel, const Setup& setup) {
-  const plan::Axis& batch = kernel.b.axes[0];
-  const bool one_matrix = std::ranges::all_of(batch, [](plan::Dim dim) { return dim.size == 1 || dim.stride == 0; });
-  if (!setup.constants.holds(kernel.b) || !one_matrix || kernel.b.size(2) < least_int8_depth) return {};
-  return std::make_unique<Int8MatmulStep>(kernel, setup);
+OperatorPtr make_int8_matmul(const plan::Matmul& kernel, const Setup& setup) {
+  return std::make_unique<Int8MatmulOperator>(kernel, setup);
 }
 
 }  // namespace pumice::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 
 namespace pumice::cpu {
 

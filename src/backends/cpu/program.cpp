@@ -3,14 +3,18 @@
 #include <chrono>
 
 #include "backends/cpu/constants.h"
-#include "backends/cpu/steps.h"
-#include "passes/make_plan.h"
+#include "backends/cpu/operators.h"
+#include "passes/plan/make_plan.h"
 
 namespace pumice::cpu {
 namespace {
 
-plan::Target host_target() {
+plan::Target host_target(const Simd& simd) {
   plan::Target target;
+  target.lowering_of = lowering_of;
+  // Shallower products gain nothing.
+  target.wants_int8 = [](const plan::Matmul& matmul) { return matmul.b.size(2) >= 32; };
+  target.int8_pair_limit = simd.int8_pair_limit;
   // A small image's rows are too short for vectors along them. A signal is short only in a few deep layers.
   target.wants_channels_last = [](const Node& conv) {
     constexpr Index fewest_filters = 16, long_row = 128;
@@ -19,23 +23,23 @@ plan::Target host_target() {
            result.dim(1) >= fewest_filters * conv.attributes().integer("groups");
   };
   target.accepts = [](const plan::Kernel& kernel) {
-    if (const auto* conv = std::get_if<plan::Conv>(&kernel)) return is_depthwise(*conv);
-    return std::holds_alternative<plan::Attention>(kernel);
+    if (const auto* conv = kernel.as<plan::Conv>()) return is_depthwise(*conv);
+    return kernel.as<plan::Attention>() != nullptr;
   };
   return target;
 }
 
 class HostProgram final : public Program {
  public:
-  HostProgram(Processor& processor, plan::Plan plan, bool int8, WeightCache& weights)
+  HostProgram(Processor& processor, plan::Plan plan, WeightCache& weights)
       : processor_(processor), plan_(std::move(plan)), constant_addresses_(plan_.storages.size()) {
     Constants constants(plan_, weights, processor.allocator, weights_);
-    const Setup setup = {processor.simd, processor.pool, constants, int8};
+    const Setup setup = {processor.simd, processor.pool, constants};
     for (const plan::Kernel& kernel : plan_.kernels) {
-      steps_.push_back(std::visit([&](const auto& typed) { return make_step(typed, setup); }, kernel));
-      scratch_bytes_ = std::max(scratch_bytes_, steps_.back()->scratch.bytes());
-      shared_bytes_ = std::max(shared_bytes_, steps_.back()->shared.bytes());
-      for (const plan::View* view : plan::reads_of(kernel)) {
+      Kernels::visit(kernel, [&](const auto& typed) { operators_.push_back(make_operator(typed, setup)); });
+      scratch_bytes_ = std::max(scratch_bytes_, operators_.back()->scratch.bytes());
+      shared_bytes_ = std::max(shared_bytes_, operators_.back()->shared.bytes());
+      for (const plan::View* view : kernel.reads()) {
         std::byte*& address = constant_addresses_[view->storage];
         if (!address && constants.holds(*view) && !constants.was_packed(*view))
           address = constants.plain(view->storage);
@@ -45,7 +49,7 @@ class HostProgram final : public Program {
 
   std::unique_ptr<Runner> make_runner() const override;
   PlanCounts counts() const override {
-    return {.dispatches = static_cast<int>(steps_.size()), .arena_bytes = plan_.arena_bytes()};
+    return {.dispatches = static_cast<int>(operators_.size()), .arena_bytes = plan_.arena_bytes()};
   }
   std::string describe() const override { return plan_.to_string(); }
 
@@ -56,7 +60,7 @@ class HostProgram final : public Program {
   const plan::Plan plan_;
   std::vector<std::shared_ptr<Buffer>> weights_;
   std::vector<std::byte*> constant_addresses_;
-  std::vector<StepPtr> steps_;
+  std::vector<OperatorPtr> operators_;
   Index scratch_bytes_ = 0, shared_bytes_ = 0;
 };
 
@@ -88,14 +92,14 @@ class HostRunner final : public Runner {
 
   void submit(int times) override {
     for (int run = 0; run < times; ++run) {
-      for (const StepPtr& step : program_.steps_) step->run(context_);
+      for (const OperatorPtr& next : program_.operators_) next->run(context_);
     }
   }
 
   std::vector<KernelTime> profile() override {
     std::vector<KernelTime> times;
     for (const plan::Kernel& kernel : program_.plan_.kernels) {
-      plan::KernelCost cost = plan::cost_of(kernel);
+      plan::KernelCost cost = kernel.cost();
       times.push_back({program_.plan_.name, std::move(cost.name), 0, 0, cost.bytes, cost.flops});
     }
     const auto now_us = [start = std::chrono::steady_clock::now()] {
@@ -103,7 +107,7 @@ class HostRunner final : public Runner {
     };
     for (std::size_t i = 0; i < times.size(); ++i) {
       times[i].start_us = now_us();
-      program_.steps_[i]->run(context_);
+      program_.operators_[i]->run(context_);
       times[i].duration_us = now_us() - times[i].start_us;
     }
     return times;
@@ -124,10 +128,15 @@ std::unique_ptr<Runner> HostProgram::make_runner() const { return std::make_uniq
 
 }  // namespace
 
+plan::Lower lowering_of(const Node& composite) {
+  const Composite* found = std::ranges::find(composites, composite.op(), &Composite::op);
+  return found != std::end(composites) ? found->lower : nullptr;
+}
+
 std::unique_ptr<Program> make_program(Processor& processor, const Graph& graph, const CompileOptions& options,
                                       WeightCache& weights) {
-  return std::make_unique<HostProgram>(processor, passes::make_plan(graph, host_target(), options),
-                                       options.precision == Precision::int8, weights);
+  return std::make_unique<HostProgram>(processor, passes::make_plan(graph, host_target(processor.simd), options),
+                                       weights);
 }
 
 }  // namespace pumice::cpu

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "backends/cpu/integers.h"
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 
 namespace pumice::cpu {
 namespace {
@@ -18,9 +18,9 @@ ir::Op combiner_of(ir::Op reduction) {
 }
 
 /// One row at a time, with vectors along it.
-class RowReduceStep final : public Step {
+class RowReduceOperator final : public Operator {
  public:
-  explicit RowReduceStep(const plan::Reduce& kernel)
+  explicit RowReduceOperator(const plan::Reduce& kernel)
       : kernel_(kernel),
         op_(combiner_of(kernel.op)),
         columns_(kernel.x.size(1)),
@@ -97,9 +97,9 @@ class RowReduceStep final : public Step {
 };
 
 /// Many rows of floats at a time, with vectors across them: for short rows, and for rows that lie side by side.
-class ColumnReduceStep final : public Step {
+class ColumnReduceOperator final : public Operator {
  public:
-  explicit ColumnReduceStep(const plan::Reduce& kernel)
+  explicit ColumnReduceOperator(const plan::Reduce& kernel)
       : kernel_(kernel),
         op_(combiner_of(kernel.op)),
         columns_(kernel.x.size(1)),
@@ -146,10 +146,10 @@ class ColumnReduceStep final : public Step {
 
 }  // namespace
 
-StepPtr make_step(const plan::Reduce& kernel, const Setup& /*setup*/) {
+OperatorPtr make_operator(const plan::Reduce& kernel, const Setup& /*setup*/) {
   const bool across = kernel.x.size(1) < 32 || (kernel.x.stride(0) == 1 && !kernel.x.is_unit(1));
-  if (across && is_float(kernel.out.dtype)) return std::make_unique<ColumnReduceStep>(kernel);
-  return std::make_unique<RowReduceStep>(kernel);
+  if (across && is_float(kernel.out.dtype)) return std::make_unique<ColumnReduceOperator>(kernel);
+  return std::make_unique<RowReduceOperator>(kernel);
 }
 
 }  // namespace pumice::cpu

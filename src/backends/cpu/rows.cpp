@@ -1,15 +1,15 @@
 // Kernels that turn each row into a row of the same length.
 
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 
 namespace pumice::cpu {
 namespace {
 
 /// Calls `transform(context, x, out, count)` on f32 rows. `out` may be x.
 template <class Transform>
-class RowStep final : public Step {
+class RowOperator final : public Operator {
  public:
-  RowStep(const plan::View& x, const plan::View& out, Transform transform)
+  RowOperator(const plan::View& x, const plan::View& out, Transform transform)
       : x_(x), out_(out), transform_(transform), stage_(scratch.reserve<float>(x.size(1))) {}
 
   void run(const Context& context) const override {
@@ -36,19 +36,19 @@ void softmax_row(const Simd& simd, const float* x, float* out, Index count) {
   simd.finish({.rows = 1, .columns = count, .sums = out, .scale = 1 / sum, .out = out});
 }
 
-StepPtr make_step(const plan::LayerNorm& kernel, const Setup& /*setup*/) {
+OperatorPtr make_operator(const plan::LayerNorm& kernel, const Setup& /*setup*/) {
   const auto transform = [&norm = kernel.norm](const Context& context, const float* x, float* out, Index count) {
     context.simd.layer_norm(x, context.at(norm.gain).as<float>(), context.at(norm.bias).as<float>(), norm.epsilon, out,
                             count);
   };
-  return std::make_unique<RowStep<decltype(transform)>>(kernel.x, kernel.out, transform);
+  return std::make_unique<RowOperator<decltype(transform)>>(kernel.x, kernel.out, transform);
 }
 
-StepPtr make_step(const plan::Softmax& kernel, const Setup& /*setup*/) {
+OperatorPtr make_operator(const plan::Softmax& kernel, const Setup& /*setup*/) {
   const auto transform = [](const Context& context, const float* x, float* out, Index count) {
     softmax_row(context.simd, x, out, count);
   };
-  return std::make_unique<RowStep<decltype(transform)>>(kernel.x, kernel.out, transform);
+  return std::make_unique<RowOperator<decltype(transform)>>(kernel.x, kernel.out, transform);
 }
 
 }  // namespace pumice::cpu

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cpu/steps.h"
+#include "backends/cpu/operators.h"
 #include "ops/decoding.h"
 
 namespace pumice::cpu {
@@ -42,9 +42,9 @@ bool is_banned(const std::int32_t* rules, const std::int32_t* tokens, Index p, s
   return false;
 }
 
-class TokenSearchStep final : public Step {
+class SearchOperator final : public Operator {
  public:
-  explicit TokenSearchStep(const plan::SearchStep& kernel)
+  explicit SearchOperator(const plan::SearchStep& kernel)
       : kernel_(kernel),
         beams_(kernel.beams),
         searches_(kernel.logits.size(0) / beams_),
@@ -148,8 +148,8 @@ class TokenSearchStep final : public Step {
 
 }  // namespace
 
-StepPtr make_step(const plan::SearchStep& kernel, const Setup& /*setup*/) {
-  return std::make_unique<TokenSearchStep>(kernel);
+OperatorPtr make_operator(const plan::SearchStep& kernel, const Setup& /*setup*/) {
+  return std::make_unique<SearchOperator>(kernel);
 }
 
 }  // namespace pumice::cpu

@@ -19,9 +19,9 @@ file(CONFIGURE OUTPUT ${pumice_generated}/embedded_shaders.cpp CONTENT "${lines}
 add_custom_target(pumice_shaders DEPENDS ${shader_sources})
 
 set(sources
-  adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp encoder.cpp features.cpp heap.cpp
-  instance.cpp interop.cpp mailbox.cpp ordering.cpp overflow_flags.cpp pipelines.cpp program.cpp queue.cpp
-  relay.cpp runner.cpp script.cpp
+  adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp dispatch_list.cpp encoder.cpp
+  features.cpp heap.cpp instance.cpp interop.cpp mailbox.cpp ordering.cpp overflow_flags.cpp
+  pipelines.cpp program.cpp queue.cpp relay.cpp runner.cpp
   kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/matvec.cpp
   kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
   ${pumice_generated}/embedded_shaders.cpp)

@@ -33,7 +33,7 @@ std::shared_ptr<Buffer> VulkanBackend::allocate_mailbox(std::size_t bytes) {
 
 std::unique_ptr<Program> VulkanBackend::compile(const Graph& graph, const CompileOptions& options,
                                                 WeightCache& weights) {
-  return std::make_unique<VulkanProgram>(*this, make_script(graph, hardware(), options), graph.inputs().size(),
+  return std::make_unique<VulkanProgram>(*this, make_dispatch_list(graph, hardware(), options), graph.inputs().size(),
                                          weights);
 }
 

@@ -2,7 +2,7 @@
 
 #include "backends/vulkan/heap.h"
 #include "backends/vulkan/pipelines.h"
-#include "passes/overflow.h"
+#include "passes/graph/overflow.h"
 
 namespace pumice::vulkan {
 

@@ -37,12 +37,12 @@ struct Dispatch {
   int pointers = 0;  ///< How many `Pointer`s start the params.
   std::uint32_t groups_x = 1, groups_y = 1;
   Wait wait = Wait::none;
-  bool takes_baton = false;  ///< Its shader is a relay variant.
+  bool uses_counters = false;  ///< Its shader is a relay variant.
   plan::KernelCost cost;
 };
 
 /// A graph as dispatches. Pointers name regions: the tables, scratch memory, overflow flags, then the plan's storages.
-struct Script {
+struct DispatchList {
   static constexpr int table_region = 0, scratch_region = 1, overflow_region = 2, first_storage_region = 3;
 
   plan::Plan plan;
@@ -57,6 +57,6 @@ struct Script {
 /// Whether a composite has a kernel on this hardware.
 bool has_kernel(const Node& node, const Hardware& hardware);
 /// Plans `graph`, which is as `Backend::compile` receives it. This needs no device.
-Script make_script(const Graph& graph, const Hardware& hardware, const CompileOptions& options);
+DispatchList make_dispatch_list(const Graph& graph, const Hardware& hardware, const CompileOptions& options);
 
 }  // namespace pumice::vulkan

@@ -16,26 +16,26 @@ std::uint32_t to_word(std::int64_t value) {
 }
 
 void Encoder::begin(const plan::Kernel& kernel) {
-  cost_ = plan::cost_of(kernel);
+  cost_ = kernel.cost();
   scratch_used_ = 0;
   current_.clear();
-  for (const plan::View* view : plan::reads_of(kernel)) note_access(current_, *view, false);
+  for (const plan::View* view : kernel.reads()) note_access(current_, *view, false);
   lowered_ = nullptr;
-  for (const plan::View* view : plan::writes_of(kernel)) {
+  for (const plan::View* view : kernel.writes()) {
     note_access(current_, *view, true);
-    const ir::OriginPtr& origin = script_.plan.storages[view->storage].origin;
+    const ir::OriginPtr& origin = list_.plan.storages[view->storage].origin;
     if (lowered_ == nullptr && view->dtype == DType::f16 && origin && origin->is_lowered) lowered_ = origin.get();
   }
 }
 
 Pointer Encoder::overflow_flag() {
   if (lowered_ == nullptr) return {};
-  script_.overflow_sites.push_back(lowered_->label);
-  return {Script::overflow_region + 1, to_word(4 * (std::ssize(script_.overflow_sites) - 1))};
+  list_.overflow_sites.push_back(lowered_->label);
+  return {DispatchList::overflow_region + 1, to_word(4 * (std::ssize(list_.overflow_sites) - 1))};
 }
 
 void Encoder::note_access(std::vector<Access>& accesses, const plan::View& view, bool written) const {
-  const plan::Storage& storage = script_.plan.storages[view.storage];
+  const plan::Storage& storage = list_.plan.storages[view.storage];
   if (storage.bytes() > hardware_.max_bytes || storage.elements > INT32_MAX) {
     fail(ErrorKind::unsupported, "Vulkan: {} needs a tensor of {} elements in {} bytes; the limits are {} and {}",
          cost_.name, storage.elements, storage.bytes(), INT32_MAX, hardware_.max_bytes);
@@ -49,22 +49,22 @@ void Encoder::note_access(std::vector<Access>& accesses, const plan::View& view,
 
 Pointer Encoder::pointer(const plan::View& view) const {
   if (!view) return {};
-  return {to_word(Script::first_storage_region + view.storage + 1),
+  return {to_word(DispatchList::first_storage_region + view.storage + 1),
           to_word(view.offset * static_cast<std::int64_t>(size_of(view.dtype)))};
 }
 
 Pointer Encoder::scratch(std::size_t bytes) {
   const std::size_t offset = std::exchange(scratch_used_, round_up(scratch_used_ + bytes, plan::arena_alignment));
-  script_.scratch_bytes = std::max(script_.scratch_bytes, scratch_used_);
+  list_.scratch_bytes = std::max(list_.scratch_bytes, scratch_used_);
   current_.push_back({-1, offset, scratch_used_, true});
-  return {Script::scratch_region + 1, to_word(offset)};
+  return {DispatchList::scratch_region + 1, to_word(offset)};
 }
 
 Pointer Encoder::add_table(std::span<const std::byte> table) {
-  const std::size_t offset = round_up(script_.tables.size(), 16);
-  script_.tables.resize(offset);
-  script_.tables.insert(script_.tables.end(), table.begin(), table.end());
-  return {Script::table_region + 1, to_word(offset)};
+  const std::size_t offset = round_up(list_.tables.size(), 16);
+  list_.tables.resize(offset);
+  list_.tables.insert(list_.tables.end(), table.begin(), table.end());
+  return {DispatchList::table_region + 1, to_word(offset)};
 }
 
 void Encoder::order(Dispatch& dispatch, const Launch& launch, const Module* relay) {
@@ -76,10 +76,10 @@ void Encoder::order(Dispatch& dispatch, const Launch& launch, const Module* rela
   }
   dispatch.wait = ordering_.add(current_, can_relay, early);
   if (dispatch.wait == Wait::relay) {
-    Dispatch& previous = script_.dispatches.back();
+    Dispatch& previous = list_.dispatches.back();
     previous.pipeline.module = last_relay_;
     dispatch.pipeline.module = relay;
-    previous.takes_baton = dispatch.takes_baton = true;
+    previous.uses_counters = dispatch.uses_counters = true;
   }
   last_relay_ = relay;
 }
@@ -104,7 +104,7 @@ void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, i
                     .groups_y = to_word(rows),
                     .cost = std::move(cost)};
   order(dispatch, launch, relay);
-  script_.dispatches.push_back(std::move(dispatch));
+  list_.dispatches.push_back(std::move(dispatch));
 }
 
 }  // namespace pumice::vulkan

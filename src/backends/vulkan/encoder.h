@@ -10,12 +10,9 @@ namespace pumice::vulkan {
 /// Turns kernels into dispatches. The limits that every launch must respect are checked here, and nowhere else.
 class Encoder {
  public:
-  Encoder(Script& script, const Hardware& hardware, Precision precision)
-      : script_(script), hardware_(hardware), precision_(precision) {}
+  Encoder(DispatchList& list, const Hardware& hardware) : list_(list), hardware_(hardware) {}
 
   const Hardware& hardware() const { return hardware_; }
-  Precision precision() const { return precision_; }
-  plan::Plan& plan() { return script_.plan; }
 
   /// Starts the dispatches of one kernel.
   void begin(const plan::Kernel& kernel);
@@ -51,7 +48,7 @@ class Encoder {
     if constexpr (requires { params.overflow; }) key.watches = params.overflow.region_plus_one != 0;
     const Module* relay = nullptr;
     if constexpr (requires { Shader::relay; }) {
-      static_assert(sizeof params + sizeof(Pointer) <= max_params_bytes, "the baton comes last");
+      static_assert(sizeof params + sizeof(Pointer) <= max_params_bytes, "the address of the counters comes last");
       relay = &Shader::relay;
     }
     add_dispatch(std::move(key), std::as_bytes(std::span(&params, 1)), Shader::pointers, launch, relay);
@@ -65,9 +62,8 @@ class Encoder {
   void add_dispatch(PipelineKey key, std::span<const std::byte> params, int pointers, const Launch& launch,
                     const Module* relay);
 
-  Script& script_;
+  DispatchList& list_;
   const Hardware& hardware_;
-  Precision precision_;
   plan::KernelCost cost_;
   const ir::Origin* lowered_ = nullptr;
   std::size_t scratch_used_ = 0;

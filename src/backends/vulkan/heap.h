@@ -18,11 +18,6 @@ class DeviceBuffer : public Buffer {
   static const DeviceBuffer& from(const Buffer& buffer, const Queue& queue);
   Range at(std::size_t offset) const { return {range_.buffer, range_.offset + offset, range_.address + offset}; }
 
-  /// Two of an application's ranges may share memory.
-  bool overlaps(const DeviceBuffer& other) const {
-    return range_.address < other.range_.address + other.bytes_ && other.range_.address < range_.address + bytes_;
-  }
-
   std::size_t size() const override { return bytes_; }
   void write(std::size_t offset, const void* source, std::size_t bytes) override;
   void read(std::size_t offset, void* destination, std::size_t bytes) const override;

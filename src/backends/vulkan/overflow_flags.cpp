@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "passes/overflow.h"
+#include "passes/graph/overflow.h"
 
 namespace pumice::vulkan {
 

@@ -24,7 +24,8 @@ class OverflowWatch {
   std::set<OverflowFlags*> flags_;
 };
 
-/// One runner's words in host memory, one for each of `Script::overflow_sites`, which a shader sets when it overflows.
+/// One runner's words in host memory, one for each of `DispatchList::overflow_sites`, which a shader sets when it
+/// overflows.
 class OverflowFlags {
  public:
   OverflowFlags(const Context& context, OverflowWatch& watch, const std::vector<std::string>& sites);

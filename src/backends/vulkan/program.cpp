@@ -23,23 +23,23 @@ Pointer pointer_at(const Dispatch& dispatch, int index) {
   return pointer;
 }
 
-VulkanProgram::VulkanProgram(VulkanBackend& backend, Script script, std::size_t inputs, WeightCache& weights)
-    : backend(backend), script(std::move(script)), inputs(inputs) {
+VulkanProgram::VulkanProgram(VulkanBackend& backend, DispatchList list, std::size_t inputs, WeightCache& weights)
+    : backend(backend), list(std::move(list)), inputs(inputs) {
   // The driver compiles shaders while this thread reads the weights.
   std::future<std::vector<VkPipeline>> compiled = std::async(
-      std::launch::async | std::launch::deferred, [&] { return backend.pipelines().get(this->script.dispatches); });
+      std::launch::async | std::launch::deferred, [&] { return backend.pipelines().get(this->list.dispatches); });
   upload_constants(weights);
   pipelines = compiled.get();
 }
 
 void VulkanProgram::upload_constants(WeightCache& weights) {
-  fixed_buffers.resize(Script::first_storage_region + script.plan.storages.size());
-  fixed_buffers[Script::table_region] = uploaded(backend.heap(), script.tables.data(), script.tables.size());
-  for (const Dispatch& dispatch : script.dispatches) {
+  fixed_buffers.resize(DispatchList::first_storage_region + list.plan.storages.size());
+  fixed_buffers[DispatchList::table_region] = uploaded(backend.heap(), list.tables.data(), list.tables.size());
+  for (const Dispatch& dispatch : list.dispatches) {
     for (int i = 0; i < dispatch.pointers; ++i) {
       const int region = static_cast<int>(pointer_at(dispatch, i).region_plus_one) - 1;
-      if (region < Script::first_storage_region || fixed_buffers[region]) continue;
-      const ir::ConstantPtr& constant = script.plan.storages[region - Script::first_storage_region].constant;
+      if (region < DispatchList::first_storage_region || fixed_buffers[region]) continue;
+      const ir::ConstantPtr& constant = list.plan.storages[region - DispatchList::first_storage_region].constant;
       if (!constant) continue;
       fixed_buffers[region] = weights.find(constant->key);
       if (fixed_buffers[region]) continue;
@@ -54,7 +54,7 @@ std::unique_ptr<Runner> VulkanProgram::make_runner() const { return std::make_un
 
 std::string VulkanProgram::describe() const {
   std::string text;
-  for (const Dispatch& dispatch : script.dispatches) {
+  for (const Dispatch& dispatch : list.dispatches) {
     text += fmt::format("{} [{}, {} workgroups]\n", dispatch.cost.name, dispatch.pipeline.module->name,
                         std::uint64_t{dispatch.groups_x} * dispatch.groups_y);
   }

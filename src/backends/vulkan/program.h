@@ -4,17 +4,17 @@
 
 namespace pumice::vulkan {
 
-/// A script with its pipelines and its weights.
+/// A dispatch list with its pipelines and its weights.
 class VulkanProgram final : public Program {
  public:
-  VulkanProgram(VulkanBackend& backend, Script script, std::size_t inputs, WeightCache& weights);
+  VulkanProgram(VulkanBackend& backend, DispatchList list, std::size_t inputs, WeightCache& weights);
 
   std::unique_ptr<Runner> make_runner() const override;
-  PlanCounts counts() const override { return script.counts(); }
+  PlanCounts counts() const override { return list.counts(); }
   std::string describe() const override;
 
   VulkanBackend& backend;
-  const Script script;
+  const DispatchList list;
   const std::size_t inputs;           ///< How many of the bound buffers, from the first, are only read.
   std::vector<VkPipeline> pipelines;  ///< For each dispatch.
   /// By region: the tables and the constants that dispatches read. Null for the rest.

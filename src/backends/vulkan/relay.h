@@ -11,12 +11,12 @@ class RelayCounters {
   /// Holds no memory if none of `dispatches` is in a relay.
   RelayCounters(const std::vector<Dispatch>& dispatches, Heap& heap, const Queue& queue);
 
-  bool in_use() const { return legs_ != nullptr; }
+  bool in_use() const { return counters_ != nullptr; }
   /// The last of a dispatch's push constants.
-  VkDeviceAddress baton(std::size_t dispatch, bool waits) const;
+  VkDeviceAddress address_for(std::size_t dispatch, bool waits) const;
 
  private:
-  std::shared_ptr<DeviceBuffer> legs_;
+  std::shared_ptr<DeviceBuffer> counters_;
 };
 
 }  // namespace pumice::vulkan

@@ -20,13 +20,13 @@ VulkanRunner::VulkanRunner(const VulkanProgram& program)
     : program_(program),
       context_(program.backend.context()),
       queue_(program.backend.queue()),
-      relay_(program.script.dispatches, program.backend.heap(), queue_),
+      relay_(program.list.dispatches, program.backend.heap(), queue_),
       pool_(context_) {
-  for (const std::size_t bytes : program.script.plan.block_bytes)
+  for (const std::size_t bytes : program.list.plan.block_bytes)
     arena_.push_back(program.backend.heap().allocate(bytes));
-  arena_.push_back(program.backend.heap().allocate(program.script.scratch_bytes));
+  arena_.push_back(program.backend.heap().allocate(program.list.scratch_bytes));
   batch_.reserve(Queue::longest_batch);
-  const std::vector<std::string>& sites = program.script.overflow_sites;
+  const std::vector<std::string>& sites = program.list.overflow_sites;
   if (!sites.empty()) overflow_.emplace(context_, queue_.overflow_watch(), sites);
 }
 
@@ -49,9 +49,9 @@ void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
   const auto address = [&](const std::shared_ptr<Buffer>& buffer, std::size_t offset = 0) {
     return buffer ? DeviceBuffer::from(*buffer, queue_).at(offset).address : 0;
   };
-  addresses_ = {address(program_.fixed_buffers[Script::table_region]), address(arena_.back()),
+  addresses_ = {address(program_.fixed_buffers[DispatchList::table_region]), address(arena_.back()),
                 overflow_ ? overflow_->address() : 0};
-  for (const plan::Storage& storage : program_.script.plan.storages) {
+  for (const plan::Storage& storage : program_.list.plan.storages) {
     if (storage.kind == plan::Storage::Kind::binding) {
       addresses_.push_back(address(buffers[storage.slot]));
     } else {
@@ -68,14 +68,14 @@ void VulkanRunner::bind(const std::vector<std::shared_ptr<Buffer>>& buffers) {
 }
 
 void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index, Wait wait) const {
-  const Dispatch& dispatch = program_.script.dispatches[index];
+  const Dispatch& dispatch = program_.list.dispatches[index];
   std::array<VkDeviceAddress, max_params_bytes / sizeof(VkDeviceAddress)> params{};
   std::memcpy(params.data(), dispatch.params.data(), dispatch.params.size());
   for (int i = 0; i < dispatch.pointers; ++i) {
     const Pointer pointer = pointer_at(dispatch, i);
     params[i] = pointer.region_plus_one == 0 ? 0 : addresses_[pointer.region_plus_one - 1] + pointer.offset;
   }
-  if (dispatch.takes_baton) params.back() = relay_.baton(index, wait == Wait::relay);
+  if (dispatch.uses_counters) params.back() = relay_.address_for(index, wait == Wait::relay);
   const Api& vk = context_.vk;
   if (wait == Wait::barrier) compute_barrier(vk, commands);
   vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program_.pipelines[index]);
@@ -91,7 +91,7 @@ void VulkanRunner::end_part(const CommandPool& pool, VkCommandBuffer commands) c
 
 std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryPool timestamps) const {
   const Api& vk = context_.vk;
-  const std::vector<Dispatch>& dispatches = program_.script.dispatches;
+  const std::vector<Dispatch>& dispatches = program_.list.dispatches;
   const bool timed = timestamps != VK_NULL_HANDLE;
   std::vector<Part> parts;
   for (std::uint32_t i = 0; i < dispatches.size(); ++i) {
@@ -117,7 +117,7 @@ std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryP
 const VulkanRunner::Part& VulkanRunner::repeated(int level) {
   if (level == 0) return parts_[0];
   if (repeats_[level].commands != VK_NULL_HANDLE) return repeats_[level];
-  const std::vector<Dispatch>& dispatches = program_.script.dispatches;
+  const std::vector<Dispatch>& dispatches = program_.list.dispatches;
   VkCommandBuffer commands = pool_.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
   for (std::size_t i = 0; i < dispatches.size() << level; ++i) {
     const std::size_t index = i % dispatches.size();
@@ -163,7 +163,7 @@ void VulkanRunner::wait() {
 }
 
 std::vector<KernelTime> VulkanRunner::profile() {
-  const std::vector<Dispatch>& dispatches = program_.script.dispatches;
+  const std::vector<Dispatch>& dispatches = program_.list.dispatches;
   const std::uint32_t valid_bits = context_.adapter.queue_families[context_.family].timestampValidBits;
   if (valid_bits == 0 || dispatches.empty()) return Runner::profile();
 

@@ -13,6 +13,12 @@ namespace {
 using plan::Attention;
 using plan::View;
 
+constexpr std::int64_t max_tiled_attention_depth = 256, max_wide_attention_length = 32;
+
+bool fits_decode_attention(std::int64_t depth, const Hardware& hardware) {
+  return depth % 8 == 0 && depth <= 8 * hardware.subgroup && depth <= 128;
+}
+
 bool has_flat_axes(const Attention& kernel) {
   return std::ranges::all_of(std::array{&kernel.q, &kernel.k, &kernel.v, &kernel.out},
                              [](const View* view) { return view->is_flat(0) && view->is_flat(2); });
@@ -251,8 +257,14 @@ void encode_tiled(Encoder& encoder, const Attention& kernel) {
 
 }  // namespace
 
-bool fits_decode_attention(std::int64_t depth, const Hardware& hardware) {
-  return depth % 8 == 0 && depth <= 8 * hardware.subgroup && depth <= 128;
+bool suits_attention(const Node& node, const Hardware& /*hardware*/) {
+  if (std::max(node.input(0).dim(3), node.input(2).dim(3)) <= max_tiled_attention_depth) return true;
+  return std::max(node.input(0).dim(2), node.input(1).dim(2)) <= max_wide_attention_length &&
+         node.inputs().size() == 3 && node.attributes().integer("causal") == 0;
+}
+
+bool suits_cached_attention(const Node& node, const Hardware& hardware) {
+  return fits_decode_attention(node.input(0).dim(-1), hardware);
 }
 
 bool has_attention_kernel(const Attention& kernel) { return suits_tiles(kernel) || suits_wide(kernel); }

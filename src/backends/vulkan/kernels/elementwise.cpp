@@ -2,7 +2,6 @@
 
 #include "backends/vulkan/kernels/kernels.h"
 #include "core/check.h"
-#include "plan/settle.h"
 #include "shaders/transpose.h"
 
 namespace pumice::vulkan {
@@ -50,22 +49,25 @@ bool encode_transposition(Encoder& encoder, const plan::Elementwise& kernel) {
 }
 
 /// The bit fields are those that elementwise.comp lists.
-std::uint32_t step_code(const plan::Instruction& step, const std::vector<plan::Instruction>& program) {
+std::uint32_t instruction_code(const plan::Instruction& instruction, const std::vector<plan::Instruction>& program) {
+  static_assert(static_cast<int>(ir::Op::leaky_relu) < 64 && static_cast<int>(DType::boolean) < 16 &&
+                plan::max_elementwise_inputs <= 8 && plan::max_instructions <= 32);
   const auto field = [](auto value, int shift) {
     return static_cast<std::uint32_t>(std::max(static_cast<int>(value), 0)) << shift;
   };
-  const DType operand_dtype = step.operands[0] < 0 ? step.dtype : program[step.operands[0]].dtype;
+  const DType operand_dtype = instruction.operands[0] < 0 ? instruction.dtype : program[instruction.operands[0]].dtype;
   // Only a cast tells the float dtypes apart, so this lets more chains share a pipeline.
   const auto plain = [](DType dtype) { return is_float(dtype) ? DType::f32 : dtype; };
-  return field(step.op, 0) | field(step.op == ir::Op::cast ? step.dtype : plain(step.dtype), 6) |
-         field(plain(operand_dtype), 9) | field(step.input, 12) | field(step.operands[0], 15) |
-         field(step.operands[1], 20) | field(step.operands[2], 25);
+  return field(instruction.op, 0) |
+         field(instruction.op == ir::Op::cast ? instruction.dtype : plain(instruction.dtype), 6) |
+         field(plain(operand_dtype), 10) | field(instruction.input, 14) | field(instruction.operands[0], 17) |
+         field(instruction.operands[1], 22) | field(instruction.operands[2], 27);
 }
 
-std::array<Word, 2> immediates_of(const plan::Instruction& step) {
-  if (step.op == ir::Op::gather_elements) return {step.stride, step.limit};
-  if (is_float(step.dtype)) return {std::bit_cast<std::uint32_t>(step.real), 0};
-  return {static_cast<std::uint32_t>(step.integer), static_cast<std::uint32_t>(step.integer >> 32)};
+std::array<Word, 2> immediates_of(const plan::Instruction& instruction) {
+  if (instruction.op == ir::Op::gather_elements) return {instruction.stride, instruction.limit};
+  if (is_float(instruction.dtype)) return {std::bit_cast<std::uint32_t>(instruction.real), 0};
+  return {static_cast<std::uint32_t>(instruction.integer), static_cast<std::uint32_t>(instruction.integer >> 32)};
 }
 
 }  // namespace
@@ -106,11 +108,11 @@ void encode(Encoder& encoder, const plan::Elementwise& kernel) {
   // The store rounds as a last cast would, and it can tell an overflow from an infinity.
   std::vector<plan::Instruction> program = kernel.program;
   if (program.back().dtype == DType::f16 && kernel.out.dtype == DType::f16) program.back().dtype = DType::f32;
-  std::array<Word, plan::max_elementwise_steps> codes;
+  std::array<Word, plan::max_instructions> codes;
   std::uint64_t ops = 0;
   for (std::size_t i = 0; i < kernel.program.size(); ++i) {
     ops |= std::uint64_t{1} << static_cast<int>(kernel.program[i].op);
-    codes[i] = step_code(program[i], program);
+    codes[i] = instruction_code(program[i], program);
     std::ranges::copy(immediates_of(kernel.program[i]), table.immediates.begin() + 2 * i);
   }
   Shader::Constants constants{.rank = rank,
@@ -119,11 +121,11 @@ void encode(Encoder& encoder, const plan::Elementwise& kernel) {
                               .vector_mask = vector_mask,
                               .repeat_mask = repeat_mask,
                               .has_start = bool(kernel.start),
-                              .steps = kernel.program.size(),
+                              .instructions = kernel.program.size(),
                               .low_ops = ops & 0xFFFFFFFF,
                               .high_ops = ops >> 32};
-  static_assert(sizeof constants == offsetof(Shader::Constants, step_0) + sizeof codes);
-  std::memcpy(reinterpret_cast<std::byte*>(&constants) + offsetof(Shader::Constants, step_0), codes.data(),
+  static_assert(sizeof constants == offsetof(Shader::Constants, instruction_0) + sizeof codes);
+  std::memcpy(reinterpret_cast<std::byte*>(&constants) + offsetof(Shader::Constants, instruction_0), codes.data(),
               sizeof codes);
 
   const std::int64_t threads = kernel.out.elements() / columns * ceil_div(columns, width);

@@ -1,26 +1,14 @@
 #pragma once
 
-// For each kernel of a plan: which shader runs it, and with what.
+// What the kernels' encoders share. Each chooses the shader that runs its kernel, and with what.
 
 #include <algorithm>
 #include <bit>
 
-#include "backends/vulkan/encoder.h"
+#include "backends/vulkan/kernels/table.h"
 #include "core/arithmetic.h"
 
 namespace pumice::vulkan {
-
-void encode(Encoder& encoder, const plan::Elementwise& kernel);
-void encode(Encoder& encoder, const plan::Reduce& kernel);
-void encode(Encoder& encoder, const plan::Matmul& kernel);
-void encode(Encoder& encoder, const plan::Conv& kernel);
-void encode(Encoder& encoder, const plan::LayerNorm& kernel);
-void encode(Encoder& encoder, const plan::Softmax& kernel);
-void encode(Encoder& encoder, const plan::Attention& kernel);
-void encode(Encoder& encoder, const plan::CachedAttention& kernel);
-void encode(Encoder& encoder, const plan::SearchStep& kernel);
-void encode(Encoder& encoder, const plan::Interpolate& kernel);
-void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
 
 bool is_matvec(const plan::Matmul& kernel);
 void encode_matvec(Encoder& encoder, const plan::Matmul& kernel);
@@ -29,11 +17,7 @@ std::vector<MatmulTile> matmul_tiles(const Hardware& hardware, Tier tier);
 
 bool is_depthwise(const plan::Conv& kernel);
 
-inline constexpr std::int64_t max_tiled_attention_depth = 256;
-inline constexpr std::int64_t max_wide_attention_length = 32;
-inline constexpr int max_search_beams = 16;
 bool has_attention_kernel(const plan::Attention& kernel);
-bool fits_decode_attention(std::int64_t depth, const Hardware& hardware);
 
 inline constexpr int default_threads = 256;
 

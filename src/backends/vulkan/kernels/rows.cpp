@@ -41,6 +41,9 @@ Line line_of(ir::Mapping mapping, std::int64_t in, std::int64_t out) {
 
 }  // namespace
 
+// One workgroup takes a whole row. Longer rows decompose into reductions, which are split across the device.
+bool has_short_rows(const Node& node, const Hardware& /*hardware*/) { return node.input(0).dim(-1) <= 1 << 20; }
+
 void encode(Encoder& encoder, const plan::LayerNorm& kernel) {
   encode_normalize(encoder, kernel.x, kernel.out, kernel.norm, false);
 }

@@ -4,6 +4,8 @@
 
 namespace pumice::vulkan {
 
+bool suits_search(const Node& node, const Hardware& /*hardware*/) { return node.attributes().integer("beams") <= 16; }
+
 void encode(Encoder& encoder, const plan::SearchStep& kernel) {
   constexpr std::int64_t chunk = 8 * default_threads, pair_bytes = 8;
   const std::int64_t rows = kernel.logits.size(0), vocabulary = kernel.logits.size(1);

@@ -1,0 +1,80 @@
+#pragma once
+
+// All that the CPU backend has opted in to, and the operator for each kernel. An operator refers to its kernel, which
+// must outlive it.
+
+#include "backends/cpu/operator.h"
+#include "plan/kernels/attention.h"
+#include "plan/kernels/cached_attention.h"
+#include "plan/kernels/conv.h"
+#include "plan/kernels/cross_entropy.h"
+#include "plan/kernels/elementwise.h"
+#include "plan/kernels/interpolate.h"
+#include "plan/kernels/layer_norm.h"
+#include "plan/kernels/matmul.h"
+#include "plan/kernels/movement.h"
+#include "plan/kernels/reduce.h"
+#include "plan/kernels/search_step.h"
+#include "plan/kernels/softmax.h"
+
+namespace pumice::cpu {
+
+class Constants;
+
+/// What an operator is prepared for.
+struct Setup {
+  const Simd& simd;
+  ThreadPool& pool;
+  Constants& constants;
+};
+
+/// An op that stays whole. Any other is decomposed.
+struct Composite {
+  std::string_view op;
+  plan::Lower lower;
+};
+
+inline constexpr Composite composites[] = {
+    {"attention", plan::Attention::lower},       {"cached_attention", plan::CachedAttention::lower},
+    {"elu", plan::Elementwise::lower},           {"gelu", plan::Elementwise::lower},
+    {"interpolate1d", plan::Interpolate::lower}, {"layer_norm", plan::LayerNorm::lower},
+    {"leaky_relu", plan::Elementwise::lower},    {"pad", plan::lower_movement},
+    {"relu", plan::Elementwise::lower},          {"search_step", plan::SearchStep::lower},
+    {"sigmoid", plan::Elementwise::lower},       {"silu", plan::Elementwise::lower},
+    {"softmax", plan::Softmax::lower},           {"softmax_cross_entropy", plan::CrossEntropy::lower},
+};
+
+using Kernels =
+    plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy, plan::Elementwise,
+                      plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce, plan::SearchStep, plan::Softmax>;
+
+OperatorPtr make_operator(const plan::Elementwise& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Reduce& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Matmul& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Conv& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::LayerNorm& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Softmax& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Attention& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::CachedAttention& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::SearchStep& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Interpolate& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::CrossEntropy& kernel, const Setup& setup);
+
+// The forms among which those choose.
+
+/// For quantised weights.
+OperatorPtr make_int8_matmul(const plan::Matmul& kernel, const Setup& setup);
+
+/// Whether it has one filter for each channel, over channels-last cells. Only this form takes a fused norm.
+bool is_depthwise(const plan::Conv& kernel);
+OperatorPtr make_depthwise_conv(const plan::Conv& kernel, const Setup& setup);
+/// Vectors run along the width, which suits planar layouts and few channels.
+OperatorPtr make_planar_conv(const plan::Conv& kernel, const Setup& setup);
+
+/// Null unless there are only a few queries, and keys and values have adjacent columns.
+OperatorPtr make_few_query_attention(const plan::Attention& kernel);
+
+/// `out` may be x.
+void softmax_row(const Simd& simd, const float* x, float* out, Index count);
+
+}  // namespace pumice::cpu

@@ -1,0 +1,67 @@
+#pragma once
+
+// All that the Vulkan backend has opted in to. A new kernel adds its lines here.
+
+#include "backends/vulkan/encoder.h"
+#include "plan/kernels/attention.h"
+#include "plan/kernels/cached_attention.h"
+#include "plan/kernels/conv.h"
+#include "plan/kernels/cross_entropy.h"
+#include "plan/kernels/elementwise.h"
+#include "plan/kernels/interpolate.h"
+#include "plan/kernels/layer_norm.h"
+#include "plan/kernels/matmul.h"
+#include "plan/kernels/movement.h"
+#include "plan/kernels/reduce.h"
+#include "plan/kernels/search_step.h"
+#include "plan/kernels/softmax.h"
+
+namespace pumice::vulkan {
+
+using Kernels =
+    plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy, plan::Elementwise,
+                      plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce, plan::SearchStep, plan::Softmax>;
+
+void encode(Encoder& encoder, const plan::Elementwise& kernel);
+void encode(Encoder& encoder, const plan::Reduce& kernel);
+void encode(Encoder& encoder, const plan::Matmul& kernel);
+void encode(Encoder& encoder, const plan::Conv& kernel);
+void encode(Encoder& encoder, const plan::LayerNorm& kernel);
+void encode(Encoder& encoder, const plan::Softmax& kernel);
+void encode(Encoder& encoder, const plan::Attention& kernel);
+void encode(Encoder& encoder, const plan::CachedAttention& kernel);
+void encode(Encoder& encoder, const plan::SearchStep& kernel);
+void encode(Encoder& encoder, const plan::Interpolate& kernel);
+void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
+
+bool suits_attention(const Node& node, const Hardware& hardware);
+bool suits_cached_attention(const Node& node, const Hardware& hardware);
+bool suits_search(const Node& node, const Hardware& hardware);
+bool has_short_rows(const Node& node, const Hardware& hardware);
+inline bool suits_always(const Node&, const Hardware&) { return true; }
+
+/// An op that stays whole where it suits the hardware. Any other is decomposed.
+struct Composite {
+  std::string_view op;
+  plan::Lower lower;
+  bool (*suits)(const Node&, const Hardware&);
+};
+
+inline constexpr Composite composites[] = {
+    {"attention", plan::Attention::lower, suits_attention},
+    {"cached_attention", plan::CachedAttention::lower, suits_cached_attention},
+    {"elu", plan::Elementwise::lower, suits_always},
+    {"gelu", plan::Elementwise::lower, suits_always},
+    {"interpolate1d", plan::Interpolate::lower, suits_always},
+    {"layer_norm", plan::LayerNorm::lower, has_short_rows},
+    {"leaky_relu", plan::Elementwise::lower, suits_always},
+    {"pad", plan::lower_movement, suits_always},
+    {"relu", plan::Elementwise::lower, suits_always},
+    {"search_step", plan::SearchStep::lower, suits_search},
+    {"sigmoid", plan::Elementwise::lower, suits_always},
+    {"silu", plan::Elementwise::lower, suits_always},
+    {"softmax", plan::Softmax::lower, has_short_rows},
+    {"softmax_cross_entropy", plan::CrossEntropy::lower, has_short_rows},
+};
+
+}  // namespace pumice::vulkan

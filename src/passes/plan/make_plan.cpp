@@ -1,0 +1,25 @@
+#include "passes/plan/make_plan.h"
+
+#include "passes/graph/passes.h"
+#include "passes/plan/passes.h"
+
+namespace pumice::passes {
+
+plan::Plan make_plan(const Graph& graph, const plan::Target& target, const CompileOptions& options) {
+  Graph current = conv_to_matmul(graph, target.conv_as_matmul);
+  if (options.optimize) current = merge_siblings(remove_dead_nodes(current));
+  current = remove_dead_nodes(fold_constants(current));
+
+  plan::Plan plan = lower_to_kernels(current, target);
+  if (options.optimize) {
+    fuse_epilogues(plan, target);
+    fuse_elementwise(plan, target);
+    forward_stores(plan, target);
+    fuse_norms(plan, target);
+  }
+  if (options.precision == Precision::int8) quantize_weights(plan, target);
+  plan_memory(plan, target);
+  return plan;
+}
+
+}  // namespace pumice::passes
