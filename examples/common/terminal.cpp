@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "io/utf8.h"
+#include "core/utf8.h"
 
 namespace pumice::cli {
 namespace {
@@ -30,7 +30,7 @@ std::string escape_control(char32_t code) {
 
 std::string escape_for_terminal(std::string_view text, bool keep_line_breaks) {
   std::string result;
-  io::for_each_character(text, [&](const io::Utf8Character& character, std::string_view bytes) {
+  for_each_character(text, [&](const Utf8Character& character, std::string_view bytes) {
     if (!character.valid) {
       for (const char byte : bytes) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
     } else if (is_control(character.code) && !(keep_line_breaks && character.code == '\n')) {
@@ -50,12 +50,12 @@ std::string printable_lines(std::string_view text) { return escape_for_terminal(
 
 std::string json_string(std::string_view text) {
   std::string result = "\"";
-  io::for_each_character(text, [&](const io::Utf8Character& character, std::string_view bytes) {
+  for_each_character(text, [&](const Utf8Character& character, std::string_view bytes) {
     if (character.code == '"' || character.code == '\\') result += '\\';
     if (is_control(character.code)) {
       result += escape_control(character.code);
     } else {
-      result += character.valid ? bytes : io::replacement_character;
+      result += character.valid ? bytes : replacement_character;
     }
   });
   return result + '"';

@@ -5,8 +5,8 @@
 
 #include "common/terminal.h"
 #include "core/check.h"
+#include "core/platform/file.h"
 #include "florence2/progress.h"
-#include "io/file.h"
 
 namespace pumice::cli {
 namespace {
@@ -15,7 +15,7 @@ bool looks_like_hub_name(const std::string& text) {
   const std::string name = text.substr(0, text.find('@'));
   const auto slashes = std::count(name.begin(), name.end(), '/');
   // With a subfolder it could as well be a mistyped path, which it is if its parent is here.
-  if (slashes > 1 && io::is_folder(name.substr(0, name.rfind('/')))) return false;
+  if (slashes > 1 && platform::is_folder(name.substr(0, name.rfind('/')))) return false;
   return slashes > 0 && name.find_first_of("./~") != 0 && !name.ends_with('/');
 }
 
@@ -47,14 +47,15 @@ std::string download_with_progress(const std::string& name, decltype(florence2::
 }
 
 std::string checkpoint_folder(const std::string& model) {
-  if (io::is_file(model)) fail(ErrorKind::invalid_file, "{}: --model takes the checkpoint's folder, not a file", model);
-  return io::is_folder(model) ? model : download_with_progress(model, florence2::download);
+  if (platform::is_file(model))
+    fail(ErrorKind::invalid_file, "{}: --model takes the checkpoint's folder, not a file", model);
+  return platform::is_folder(model) ? model : download_with_progress(model, florence2::download);
 }
 
 }  // namespace
 
 florence2::Model load_model(const std::string& name, const Device& device, florence2::ModelOptions options) {
-  if (!options.tokenizer.empty() && !io::is_folder(options.tokenizer) && !io::is_file(options.tokenizer)) {
+  if (!options.tokenizer.empty() && !platform::is_folder(options.tokenizer) && !platform::is_file(options.tokenizer)) {
     options.tokenizer = download_with_progress(options.tokenizer, florence2::download_tokenizer);
   }
   florence2::Model model(checkpoint_folder(name), device, options);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/utf8.h"
 #include "florence2/canvas.h"
-#include "io/utf8.h"
 
 namespace pumice::cli {
 namespace {
@@ -72,7 +72,7 @@ class TextBlock {
   TextBlock(const std::string& text, const Font& font, int size, int max_width, std::size_t max_lines) : size_(size) {
     const int room = max_width - 2 * margin();
     std::size_t word_start = 0;  // in the last line
-    io::for_each_character(text, [&](const io::Utf8Character& character, std::string_view) {
+    for_each_character(text, [&](const Utf8Character& character, std::string_view) {
       if (lines_.size() > max_lines) return;
       const char32_t code = std::max(character.code, U' ');
       Glyph glyph = font.glyph(code, size);

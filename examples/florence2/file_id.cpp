@@ -9,15 +9,15 @@
 #include <fmt/core.h>
 #include <pumice/error.h>
 
-#include "io/file.h"
+#include "core/platform/file.h"
 
 namespace pumice::cli {
 namespace {
 
 FileId identify_by_ends(const std::string& path) {
   constexpr std::uint64_t end_bytes = 32 << 10;
-  if (!io::is_file(path)) return {};
-  io::File file = io::File::for_reading(path);
+  if (!platform::is_file(path)) return {};
+  platform::File file = platform::File::for_reading(path);
   const std::uint64_t size = file.size();
   std::string ends;
   file.read_up_to(ends, std::min(size, end_bytes));
@@ -34,7 +34,7 @@ FileId identify_by_ends(const std::string& path) {
 }
 
 std::string checksum_of_file(const std::string& path) {
-  io::File file = io::File::for_reading(path);
+  platform::File file = platform::File::for_reading(path);
   std::uint32_t checksum = 0;
   std::string piece;
   do {

@@ -8,13 +8,13 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
-#include "io/image/signature.h"
-#include "io/utf8.h"
+#include "core/utf8.h"
+#include "image/signature.h"
 
 namespace pumice::cli {
 namespace {
 
-std::string extension_of(const std::filesystem::path& path) { return io::lower_case(path.extension().string()); }
+std::string extension_of(const std::filesystem::path& path) { return lower_case(path.extension().string()); }
 
 std::string kind_of(const std::filesystem::directory_entry& entry) {
   std::error_code ignored;
@@ -41,7 +41,7 @@ bool looks_like_image(const std::filesystem::directory_entry& entry) {
   std::error_code ignored;
   if (entry.is_other(ignored)) return false;  // opening a pipe would wait for ever
   if (images.contains(extension)) return true;
-  return extension != ".txt" && !is_camera_raw_name(entry.path()) && io::has_image_signature(entry.path().string());
+  return extension != ".txt" && !is_camera_raw_name(entry.path()) && image::has_image_signature(entry.path().string());
 }
 
 void PassedOver::add(const std::filesystem::directory_entry& entry) {

@@ -6,7 +6,7 @@
 
 #include "common/terminal.h"
 #include "core/text.h"
-#include "io/utf8.h"
+#include "core/utf8.h"
 
 namespace pumice::cli {
 namespace {
@@ -123,7 +123,7 @@ std::string sidecar_text(const Job& job) {
 
 std::string path_bytes(const std::string& path) {
   std::string hex;
-  if (io::valid_utf8(path) == path) return hex;
+  if (valid_utf8(path) == path) return hex;
   for (const char byte : path) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   return hex;
 }

@@ -8,10 +8,10 @@
 
 #include <fmt/core.h>
 
+#include "core/platform/file.h"
 #include "florence2/file_kinds.h"
 #include "florence2/picture_file.h"
-#include "io/file.h"
-#include "io/image/signature.h"
+#include "image/signature.h"
 
 namespace pumice::cli {
 namespace {
@@ -23,8 +23,8 @@ class InputLister {
   explicit InputLister(const Options& options) : options_(options) {}
 
   void add_argument(const std::string& path) {
-    if (!io::is_folder(path)) {
-      const std::string error = is_camera_raw_name(path) ? path + ": " + io::camera_raw_refusal : "";
+    if (!platform::is_folder(path)) {
+      const std::string error = is_camera_raw_name(path) ? path + ": " + image::camera_raw_refusal : "";
       return add({.path = path, .error = error}, fs::path(path).filename());
     }
     if (is_draw_folder(path)) throw UsageError("--draw needs a folder other than the one that holds the images");
@@ -113,14 +113,14 @@ class InputLister {
   void name_sidecars() {
     std::map<std::string, Input*> owners;
     for (Input& input : inputs_) {
-      if (!input.error.empty() || !io::is_file(input.path)) continue;
+      if (!input.error.empty() || !platform::is_file(input.path)) continue;
       const std::string sidecar = fs::path(input.path).replace_extension(".txt");
       if (sidecar == input.path) {
         input.error = fmt::format("{}: its sidecar would replace it; rename it", input.path);
         continue;
       }
-      const std::string target = io::follow_links(sidecar);
-      if (target != sidecar && io::is_file(target) && io::has_image_signature(target)) {
+      const std::string target = platform::follow_links(sidecar);
+      if (target != sidecar && platform::is_file(target) && image::has_image_signature(target)) {
         input.error = fmt::format("{}: its sidecar {} is a link to an image; remove the link", input.path, sidecar);
         continue;
       }
@@ -128,10 +128,10 @@ class InputLister {
       // A file that will fail to load, such as the HEIC beside its JPEG, needs no sidecar.
       if (place_of(owner->path) == place_of(input.path)) {
         input.sidecar = sidecar;
-      } else if (!io::has_image_signature(owner->path)) {
+      } else if (!image::has_image_signature(owner->path)) {
         std::exchange(owner, &input)->sidecar.clear();
         input.sidecar = sidecar;
-      } else if (io::has_image_signature(input.path)) {
+      } else if (image::has_image_signature(input.path)) {
         input.error =
             fmt::format("{}: its sidecar {} belongs to {}; rename one of them", input.path, sidecar, owner->path);
       }

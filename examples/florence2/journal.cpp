@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/utf8.h"
 #include "florence2/format.h"
-#include "io/json.h"
-#include "io/utf8.h"
+#include "formats/json.h"
 
 namespace pumice::cli {
 namespace {
@@ -34,11 +34,11 @@ std::uint64_t command_byte(const Options& options) {
 
 bool is_stream(const std::string& path) {
   std::error_code ignored;
-  io::make_parent_folders(path);
+  platform::make_parent_folders(path);
   return std::filesystem::is_other(path, ignored);
 }
 
-[[noreturn]] void fail_as_changed(const io::File& file, const char* change) {
+[[noreturn]] void fail_as_changed(const platform::File& file, const char* change) {
   fail(ErrorKind::invalid_file, "{}: it was {} during the run; run the command again to add what it lacks", file.path(),
        change);
 }
@@ -47,15 +47,15 @@ bool is_stream(const std::string& path) {
 
 class Journal::AppendLock {
  public:
-  explicit AppendLock(io::File& file) : file_(file) { file_.lock_byte(append_byte); }
+  explicit AppendLock(platform::File& file) : file_(file) { file_.lock_byte(append_byte); }
   ~AppendLock() { file_.unlock_byte(append_byte); }
 
  private:
-  io::File& file_;
+  platform::File& file_;
 };
 
 Journal::Journal(const Options& options)
-    : options_(options), is_stream_(is_stream(options.output)), file_(io::File::for_appending(options.output)) {
+    : options_(options), is_stream_(is_stream(options.output)), file_(platform::File::for_appending(options.output)) {
   if (is_stream_) return;
   if (!file_.try_lock_byte(command_byte(options))) {
     fail(ErrorKind::invalid_file, "{}: another run of this command is writing to it", file_.path());
@@ -76,7 +76,7 @@ Journal::Lookup Journal::look_up(const std::string& image) const {
     const auto [first, last] = lines_.equal_range(key(image, &question));
     if (std::any_of(first, last, describes_image)) continue;
     lookup.open.push_back(&question);
-    if (first != last && io::is_file(image)) lookup.names_another_file = true;
+    if (first != last && platform::is_file(image)) lookup.names_another_file = true;
   }
   return lookup;
 }
@@ -105,7 +105,7 @@ void Journal::catch_up() {
   const std::uint64_t written = written_bytes(size);
   file_.seek(known_bytes_);
   std::string unread;
-  for (bool more = true; more && unread.size() <= io::max_json_bytes;) {
+  for (bool more = true; more && unread.size() <= formats::max_json_bytes;) {
     const std::size_t wanted = unread.size() + journal_piece_bytes;
     file_.read_up_to(unread, std::min<std::uint64_t>(wanted, written - known_bytes_));
     more = unread.size() == wanted;
@@ -154,23 +154,24 @@ void Journal::mend_end(const std::string& unfinished, std::uint64_t written) {
 
 bool Journal::remember(std::string_view line) {
   if (line.find_first_not_of(" \t\r") == std::string_view::npos) return true;
-  io::Json record;
+  formats::Json record;
   try {
-    record = io::parse_json(line, file_.path());
+    record = formats::parse_json(line, file_.path());
   } catch (const Error&) {
     return false;
   }
-  const auto text = [](const io::Json& object, const char* name) {
-    const io::Json& value = io::member(object, name);
+  const auto text = [](const formats::Json& object, const char* name) {
+    const formats::Json& value = formats::member(object, name);
     return value.is_string() ? value.get<std::string>() : "";
   };
   std::string key = image_key(text(record, "image"), text(record, "image_hex"));
   if (!record.contains("error")) {
     for (const char* name : {"task", "prompt", "input", "background"}) key += key_part(text(record, name));
-    for (const io::Json& candidate : io::member(record, "candidates")) key += key_part(text(candidate, "text"));
+    for (const formats::Json& candidate : formats::member(record, "candidates"))
+      key += key_part(text(candidate, "text"));
   }
   std::optional<FileId> file;
-  if (io::member(record, "file_id").is_string()) file = {text(record, "file_id"), text(record, "file_time")};
+  if (formats::member(record, "file_id").is_string()) file = {text(record, "file_id"), text(record, "file_time")};
   lines_.emplace(std::move(key), std::move(file));
   return true;
 }
@@ -192,7 +193,7 @@ std::string Journal::image_key(const std::string& image, const std::string& hex)
 
 /// A null question stands for the image's failure.
 std::string Journal::key(const std::string& image, const Question* question) const {
-  return image_key(io::valid_utf8(image), path_bytes(image)) +
+  return image_key(valid_utf8(image), path_bytes(image)) +
          (question != nullptr ? question_key(*question, options_.candidates) : "");
 }
 

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/platform/file.h"
 #include "florence2/job.h"
-#include "io/file.h"
 
 namespace pumice::cli {
 
@@ -45,7 +45,7 @@ class Journal {
   const Options& options_;
   std::filesystem::path working_folder_ = std::filesystem::current_path();
   bool is_stream_;  ///< A pipe or a terminal, which can only be written.
-  io::File file_;
+  platform::File file_;
   std::uint64_t known_bytes_ = 0;
   /// The file that each line describes. A line that does not say, as an error does not, counts for any of that name.
   std::unordered_multimap<std::string, std::optional<FileId>> lines_;

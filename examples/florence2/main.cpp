@@ -103,7 +103,7 @@ int run(const Options& options) {
   const auto [inputs, passed_over] = list_inputs(options);
   if (!passed_over.empty()) notify(passed_over);
   const auto journal = options.output.empty() ? nullptr : std::make_unique<Journal>(options);
-  if (!options.draw_folder.empty()) io::make_parent_folders(options.draw_folder + "/");
+  if (!options.draw_folder.empty()) platform::make_parent_folders(options.draw_folder + "/");
   auto [jobs, namesakes] = remaining_work(inputs, options, journal.get());
   if (namesakes > 0) {
     notify(fmt::format("{} describes other files under the names of {} image(s), which get lines of their own{}",

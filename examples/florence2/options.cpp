@@ -11,7 +11,7 @@
 
 #include "common/terminal.h"
 #include "core/text.h"
-#include "io/utf8.h"
+#include "core/utf8.h"
 #include "text/search.h"
 
 namespace pumice::cli {
@@ -89,10 +89,10 @@ std::array<std::uint8_t, 3> parse_colour(const std::string& text) {
       {"white", "fff"}, {"black", "000"},    {"grey", "808080"}, {"gray", "808080"},
       {"red", "f00"},   {"green", "008000"}, {"blue", "00f"}};
   if (text.find(',') != std::string::npos) return parse_numbers<std::uint8_t, 3>(text, ',', form);
-  std::string hex = io::lower_case(text.substr(text.starts_with('#') ? 1 : 0));
+  std::string hex = lower_case(text.substr(text.starts_with('#') ? 1 : 0));
   if (css_names.contains(hex)) hex = css_names.at(hex);
   // A bare 255 is more likely a level of grey than #225555.
-  if (hex.size() == 3 && hex != io::lower_case(text)) hex = {hex[0], hex[0], hex[1], hex[1], hex[2], hex[2]};
+  if (hex.size() == 3 && hex != lower_case(text)) hex = {hex[0], hex[0], hex[1], hex[1], hex[2], hex[2]};
   if (hex.size() != 6 || hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
     throw UsageError(fmt::format("expected {}", form));
   }

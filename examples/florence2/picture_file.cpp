@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <pumice/error.h>
 
+#include "core/platform/file.h"
 #include "florence2/file_id.h"
-#include "io/file.h"
-#include "io/image/png_writer.h"
+#include "image/png_writer.h"
 
 namespace pumice::cli {
 namespace {
@@ -28,10 +28,10 @@ std::string picture_mark(const std::string& source) { return fmt::format("{:08x}
 
 std::optional<std::string> read_picture_mark(const std::string& path) {
   constexpr std::size_t opening_at = png_header_bytes + chunk_length_bytes, mark_at = opening_at + mark_opening.size();
-  if (!io::is_file(path)) return std::nullopt;
+  if (!platform::is_file(path)) return std::nullopt;
   std::string start;
   try {
-    io::File::for_reading(path).read_up_to(start, mark_at + mark_bytes);
+    platform::File::for_reading(path).read_up_to(start, mark_at + mark_bytes);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -41,11 +41,11 @@ std::optional<std::string> read_picture_mark(const std::string& path) {
 
 void save_picture(const std::string& path, const Image& image, const std::string& mark) {
   constexpr std::size_t chunk_type_bytes = 4;
-  const std::string file = io::encode_png(image), chunk = std::string(mark_opening) + mark;
+  const std::string file = image::encode_png(image), chunk = std::string(mark_opening) + mark;
   const std::string_view png = file;
-  io::make_parent_folders(path);
-  io::write_file(path, {png.substr(0, png_header_bytes), big_endian(chunk.size() - chunk_type_bytes), chunk,
-                        big_endian(extend_crc32(0, chunk)), png.substr(png_header_bytes)});
+  platform::make_parent_folders(path);
+  platform::write_file(path, {png.substr(0, png_header_bytes), big_endian(chunk.size() - chunk_type_bytes), chunk,
+                              big_endian(extend_crc32(0, chunk)), png.substr(png_header_bytes)});
 }
 
 }  // namespace pumice::cli

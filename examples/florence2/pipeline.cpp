@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/platform/file.h"
 #include "core/thread_pool.h"
 #include "florence2/draw.h"
 #include "florence2/format.h"
 #include "florence2/picture_file.h"
 #include "florence2/workers.h"
-#include "io/file.h"
 
 namespace pumice::cli {
 namespace {
@@ -82,9 +82,9 @@ class Pipeline {
     image_options.notice = &job.notice;
     const Image image = load_image(job.path, image_options);
     if (options_.json || !options_.output.empty()) job.file = identifier.id();
-    PUMICE_CHECK(!options_.sidecar || io::is_file(job.path), "only a regular file can have a sidecar");
+    PUMICE_CHECK(!options_.sidecar || platform::is_file(job.path), "only a regular file can have a sidecar");
     job.prepared = model_.prepare(image);
-    if (!job.picture.empty() && !io::is_file(job.path)) job.original = image;
+    if (!job.picture.empty() && !platform::is_file(job.path)) job.original = image;
   }
 
   /// Failed jobs do not count, so that every batch but the last has the size that was compiled.
@@ -152,7 +152,7 @@ class Pipeline {
     if (job.picture.empty() && job.sidecar.empty()) return {};
     return workers_.start([this, &job] {
       if (!job.picture.empty()) attempt(job, [&] { write_picture(job); });
-      if (!job.sidecar.empty()) attempt(job, [&] { io::write_file(job.sidecar, {sidecar_text(job)}); });
+      if (!job.sidecar.empty()) attempt(job, [&] { platform::write_file(job.sidecar, {sidecar_text(job)}); });
     });
   }
 

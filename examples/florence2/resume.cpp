@@ -4,8 +4,8 @@
 #include <future>
 #include <utility>
 
+#include "core/platform/file.h"
 #include "florence2/workers.h"
-#include "io/file.h"
 
 namespace pumice::cli {
 namespace {
@@ -29,10 +29,10 @@ std::vector<Journal::Lookup> look_up_each(const std::vector<Input>& inputs, cons
 /// `open` are the questions that the journal lacks. No answers and no error means that nothing is left to do.
 Job job_for(const Input& input, const Options& options, const std::vector<const Question*>& open) {
   Job job{input};
-  const bool sidecar_is_done = !options.overwrite && io::is_file(job.sidecar);
+  const bool sidecar_is_done = !options.overwrite && platform::is_file(job.sidecar);
   if (sidecar_is_done) job.sidecar.clear();
   // A picture shows all the answers, so one new answer needs the others again.
-  const bool draws = !job.picture.empty() && (!open.empty() || !io::is_file(job.picture));
+  const bool draws = !job.picture.empty() && (!open.empty() || !platform::is_file(job.picture));
   const bool needs_every_answer = draws || (options.sidecar ? !sidecar_is_done : options.output.empty());
   for (const Question& question : options.questions) {
     if (needs_every_answer || std::ranges::count(open, &question) > 0) job.answers.push_back({&question});

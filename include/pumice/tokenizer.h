@@ -12,10 +12,6 @@
 
 namespace pumice {
 
-namespace text {
-struct TokenizerData;
-}  // namespace text
-
 /// Byte-level BPE, as in GPT-2 and BART. It is immutable, so threads may share it.
 class PUMICE_API Tokenizer {
  public:
@@ -37,7 +33,8 @@ class PUMICE_API Tokenizer {
   std::int32_t size() const;
 
  private:
-  std::shared_ptr<const text::TokenizerData> data_;
+  struct Data;
+  std::shared_ptr<const Data> data_;
 };
 
 namespace florence2 {

@@ -5,6 +5,7 @@ target_sources(pumice PRIVATE
   fork.cpp
   hash.cpp
   memory.cpp
+  platform/file.cpp
   strided_copy.cpp
   tensor.cpp
   thread_pool.cpp

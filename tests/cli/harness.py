@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.path.abspath(os.environ.get("PUMICE_FLORENCE2", ROOT / "build/bin/pumice-florence2"))
 MINIATURE = ROOT / "assets/miniature"
 FIXTURES = ROOT / "tests/data/florence2"
-MISLEADING = ROOT / "tests/data/io/misleading"
+MISLEADING = ROOT / "tests/data/image/misleading"
 ONNX_MODEL = ROOT / "tests/data/onnx/volume_opset17/model.onnx"
 GOLDEN = json.loads((FIXTURES / "golden.json").read_text(encoding="utf-8"))
 COMMAND = [BINARY, "--model", str(MINIATURE), "--device", "cpu", "--threads", "2", "--beams", "1"]

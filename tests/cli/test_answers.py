@@ -74,7 +74,7 @@ class Answers(CliTest):
         self.assertRegex(err, r"^device: cpu [^\n]*\n$")
 
     def test_sizes_are_those_of_the_upright_image(self) -> None:
-        (line,) = self.json("--max-tokens", "2", str(ROOT / "tests/data/io/images/turned_6.jpg"))
+        (line,) = self.json("--max-tokens", "2", str(ROOT / "tests/data/image/images/turned_6.jpg"))
         self.assertEqual((line["width"], line["height"]), (19, 22))
 
     def test_file_names_stay_text(self) -> None:

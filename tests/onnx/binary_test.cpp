@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "io/file.h"
+#include "core/platform/file.h"
 #include "onnx/cases.h"
 #include "onnx/models.h"
 
@@ -15,10 +15,10 @@ namespace {
 class OnnxBinary : public testing::Test {
  protected:
   void SetUp() override {
-    io::write_file(folder / "m.onnx",
-                   {model(input("x", f32, {"n"}) + input("shape", i64, {"2"}) + node("Neg", {"x"}, {"negated"}) +
-                          node("Reshape", {"negated", "shape"}, {"square"}) + node("Abs", {"negated"}, {"absolute"}) +
-                          output("square") + output("absolute"))});
+    platform::write_file(folder / "m.onnx",
+                         {model(input("x", f32, {"n"}) + input("shape", i64, {"2"}) + node("Neg", {"x"}, {"negated"}) +
+                                node("Reshape", {"negated", "shape"}, {"square"}) +
+                                node("Abs", {"negated"}, {"absolute"}) + output("square") + output("absolute"))});
     save_npy(folder / "x.npy", Tensor({4}, {1, -2, 3, -4}));
     save_npy(folder / "shape.npy", Tensor({2}, Shape{2, 2}));
   }
@@ -27,8 +27,8 @@ class OnnxBinary : public testing::Test {
     const std::string command = "cd '" + folder.string() + "' && '" PUMICE_ONNX_BINARY "' --device " + device + " " +
                                 arguments + " >out.txt 2>err.txt";
     const int status = std::system(command.c_str());
-    out = io::MappedFile(folder / "out.txt").bytes();
-    err = io::MappedFile(folder / "err.txt").bytes();
+    out = platform::MappedFile(folder / "out.txt").bytes();
+    err = platform::MappedFile(folder / "err.txt").bytes();
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }
 
@@ -51,10 +51,10 @@ TEST_F(OnnxBinary, SaysWhichInputBecameAConstant) {
 }
 
 TEST_F(OnnxBinary, ConvertsInputsAndWritesTheModelsOwnTypes) {
-  io::write_file(folder / "m.onnx", {model(input("x", f32, {"2"}) + input("n", u64, {"1"}) +
-                                           node("Cast", {"x"}, {"audio"}, integer_attribute("to", i16)) +
-                                           node("Cast", {"n"}, {"real"}, integer_attribute("to", f64)) +
-                                           output("audio") + output("real"))});
+  platform::write_file(folder / "m.onnx", {model(input("x", f32, {"2"}) + input("n", u64, {"1"}) +
+                                                 node("Cast", {"x"}, {"audio"}, integer_attribute("to", i16)) +
+                                                 node("Cast", {"n"}, {"real"}, integer_attribute("to", f64)) +
+                                                 output("audio") + output("real"))});
   save_npy(folder / "x.npy", Tensor({2}, {-32'768, 5}), "i16");
   save_npy(folder / "n.npy", Tensor({1}, Shape{-1}), "u64");
   const std::string arguments = "--input x=x.npy --input n=n.npy --output-dir . m.onnx";
@@ -109,7 +109,7 @@ TEST_P(OnnxBinaryOnDevice, AnOverflowIsAnErrorInF16AndARerunUnderAuto) {
            node("Mul", {"g", "s"}, {"silu"}) + node("Mul", {"silu", "u"}, {"hidden"}, node_name("/mlp/Mul")) +
            node("MatMul", {"hidden", "down"}, {"logits"}, node_name("/mlp/down")) +
            node("ArgMax", {"logits"}, {"class"}, integer_attribute("axis", 1)) + output("class");
-  io::write_file(folder / "m.onnx", {model(graph)});
+  platform::write_file(folder / "m.onnx", {model(graph)});
   save_npy(folder / "x.npy", Tensor({1, 8}, {1, 300, 2, 3, 4, 400, 5, 6}));
   const std::string arguments = "--input x=x.npy --output-dir . m.onnx";
 

@@ -8,13 +8,13 @@
 #include <cmath>
 #include <filesystem>
 
-#include "io/file.h"
+#include "core/platform/file.h"
 
 namespace pumice::onnx {
 namespace {
 
 Tensor load_case_tensor(const std::string& folder, const char* kind, std::size_t index) {
-  const io::MappedFile file(fmt::format("{}/test_data_set_0/{}_{}.pb", folder, kind, index));
+  const platform::MappedFile file(fmt::format("{}/test_data_set_0/{}_{}.pb", folder, kind, index));
   return load_embedded(parse_tensor(file.bytes()));
 }
 
@@ -65,7 +65,7 @@ std::vector<Tensor> Case::expected_outputs() const {
 
 Case load_case(const std::string& folder) {
   return {std::filesystem::path(folder).filename(), folder,
-          parse_model(io::MappedFile(folder + "/model.onnx").bytes())};
+          parse_model(platform::MappedFile(folder + "/model.onnx").bytes())};
 }
 
 std::vector<Case> load_cases(const std::string& folder) {

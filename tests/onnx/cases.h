@@ -4,7 +4,7 @@
 
 #include <pumice/compile.h>
 
-#include "io/onnx/spec.h"
+#include "onnx/spec.h"
 #include "support/devices.h"
 
 namespace pumice::onnx {

@@ -1,6 +1,6 @@
 // External data, malformed files and the limits.
 
-#include "io/file.h"
+#include "core/platform/file.h"
 #include "onnx/models.h"
 
 namespace pumice::onnx::writer {
@@ -12,14 +12,14 @@ class OnnxExternalData : public testing::Test {
  protected:
   void SetUp() override {
     fs::create_directories(folder / "parts");
-    io::write_file(folder / "parts/w.bin", {"abc", bytes_of(Floats{1, 2})});
-    io::write_file(root / "neighbour.bin", {bytes_of(Floats{3, 4})});
+    platform::write_file(folder / "parts/w.bin", {"abc", bytes_of(Floats{1, 2})});
+    platform::write_file(root / "neighbour.bin", {bytes_of(Floats{3, 4})});
   }
   static Bytes graph_reading(const std::string& location, const std::string& offset) {
     return initializer("w", f32, {2}, external_data(location, offset)) + output("w");
   }
   Floats read_from(const std::string& location, const std::string& offset = "0") const {
-    io::write_file(folder / "model.onnx", {model(graph_reading(location, offset))});
+    platform::write_file(folder / "model.onnx", {model(graph_reading(location, offset))});
     return run(Model(folder / "model.onnx"));
   }
   testing::AssertionResult refuses(const std::string& location, const std::string& offset,
@@ -42,7 +42,7 @@ TEST_F(OnnxExternalData, StaysInTheModelsFolder) {
 }
 
 TEST_F(OnnxExternalData, FollowsTheLinksOfAHubCache) {
-  io::write_file(root / "blob", {model(graph_reading("w.bin", "0"))});
+  platform::write_file(root / "blob", {model(graph_reading("w.bin", "0"))});
   fs::create_symlink("../blob", folder / "model.onnx");
   fs::create_symlink("../neighbour.bin", folder / "w.bin");
   EXPECT_EQ(run(Model(folder / "model.onnx")), (Floats{3, 4}));
@@ -61,7 +61,7 @@ TEST(OnnxMalformed, FilesAreNamed) {
   const auto open = [&] { Model(path).graph(); };
   EXPECT_TRUE(fails_with(open, ErrorKind::invalid_file, "model.onnx"));
   for (const char* contents : {"", "version https://git-lfs"}) {
-    io::write_file(path, {contents});
+    platform::write_file(path, {contents});
     EXPECT_TRUE(fails_with(open, ErrorKind::invalid_file, "model.onnx: not an ONNX model"));
   }
 }

@@ -9,9 +9,9 @@
 #include <map>
 #include <set>
 
-#include "io/file.h"
-#include "io/onnx/element_types.h"
+#include "core/platform/file.h"
 #include "onnx/cases.h"
+#include "onnx/element_types.h"
 
 namespace pumice::onnx {
 namespace {
@@ -63,7 +63,7 @@ Claim claim_of(const Case& test) {
 class NodeCases : public testing::Test {
  protected:
   void SetUp() override {
-    if (!io::is_folder(PUMICE_ONNX_NODE_TESTS)) {
+    if (!platform::is_folder(PUMICE_ONNX_NODE_TESTS)) {
       GTEST_SKIP() << "no node tests in " << PUMICE_ONNX_NODE_TESTS << "; see docs/onnx.md";
     }
   }
@@ -154,8 +154,8 @@ std::string ops_page(const std::vector<Case>& cases) {
 
 TEST_F(NodeCases, TheTableInTheDocsIsCurrent) {
   const std::string page = ops_page(cases());
-  io::write_file(PUMICE_ONNX_FRESH_TABLE, {page});
-  EXPECT_TRUE(io::MappedFile("docs/onnx-ops.md").bytes() == page) << "run: cp " PUMICE_ONNX_FRESH_TABLE " docs/";
+  platform::write_file(PUMICE_ONNX_FRESH_TABLE, {page});
+  EXPECT_TRUE(platform::MappedFile("docs/onnx-ops.md").bytes() == page) << "run: cp " PUMICE_ONNX_FRESH_TABLE " docs/";
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include <pumice/pumice.h>
 
 #include "common/seeded.h"
-#include "io/scratch.h"
 #include "support/devices.h"
 #include "support/errors.h"
+#include "support/scratch.h"
 #include "support/tensors.h"
 #include "usleep/network.h"
 #include "usleep/recording.h"

@@ -1,4 +1,6 @@
-target_sources(pumice_florence2 PRIVATE
+find_package(nlohmann_json 3.9 REQUIRED)
+
+pumice_add_library(pumice_florence2
   answers.cpp
   bart.cpp
   checkpoint.cpp
@@ -17,3 +19,6 @@ target_sources(pumice_florence2 PRIVATE
   vocabulary.cpp
   weight_change.cpp
   weight_names.cpp)
+target_link_libraries(pumice_florence2
+  PUBLIC pumice::pumice pumice::hub pumice::image pumice::tokenizer
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "core/check.h"
-#include "io/file.h"
-#include "io/hub/refusal.h"
+#include "core/platform/file.h"
+#include "hub/refusal.h"
 #include "models/florence2/lora.h"
 #include "models/florence2/weight_names.h"
 
@@ -60,7 +60,7 @@ std::string download_files(const std::string& name, const hub::Files& files, con
 }  // namespace
 
 bool has_tokenizer(const std::string& folder) {
-  return io::is_file(folder + "/tokenizer.json") || io::is_file(folder + "/vocab.json");
+  return platform::is_file(folder + "/tokenizer.json") || platform::is_file(folder + "/vocab.json");
 }
 
 std::shared_ptr<const WeightSource> open_weights(const std::string& folder, const std::string& lora) {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "core/check.h"
-#include "io/file.h"
+#include "core/platform/file.h"
 #include "models/florence2/answers.h"
 #include "models/florence2/checkpoint.h"
 #include "models/florence2/engine.h"
@@ -24,7 +24,7 @@ std::string tokenizer_path(const std::string& folder, const ModelOptions& option
 }
 
 void require_tokenizer(const std::string& path) {
-  if (io::is_file(path) || has_tokenizer(path)) return;
+  if (platform::is_file(path) || has_tokenizer(path)) return;
   fail(ErrorKind::invalid_file,
        "{}: has no tokenizer.json, nor vocab.json and merges.txt. Name a checkpoint that has them, such as {}, with "
        "--tokenizer (ModelOptions::tokenizer)",

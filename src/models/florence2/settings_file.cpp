@@ -4,18 +4,20 @@
 #include <filesystem>
 
 #include "core/check.h"
-#include "io/json.h"
+#include "formats/json.h"
 
 namespace pumice::florence2 {
 namespace {
 
-const io::Json& as_json(const std::shared_ptr<const void>& value) { return *static_cast<const io::Json*>(value.get()); }
+const formats::Json& as_json(const std::shared_ptr<const void>& value) {
+  return *static_cast<const formats::Json*>(value.get());
+}
 
 }  // namespace
 
 Setting Setting::read(const std::string& path) {
   Setting root;
-  root.value_ = std::make_shared<io::Json>(io::read_json(path));
+  root.value_ = std::make_shared<formats::Json>(formats::read_json(path));
   root.file_ = path;
   return root;
 }
@@ -30,7 +32,7 @@ Setting Setting::operator[](const std::string& key) const {
   child.file_ = file_;
   child.key_ = key_.empty() ? key : key_ + "." + key;
   if (!value_) return child;
-  const io::Json& object = as_json(value_);
+  const formats::Json& object = as_json(value_);
   if (!object.is_object()) reject("should be an object");
   const auto found = object.find(key);
   if (found != object.end() && !found->is_null()) child.value_ = {value_, &*found};
@@ -62,7 +64,7 @@ std::vector<std::string> Setting::keys() const {
 
 int Setting::count(int fallback) const {
   if (!value_) return fallback;
-  const io::Json& json = as_json(value_);
+  const formats::Json& json = as_json(value_);
   constexpr int most = 1 << 24;
   if (!json.is_number_unsigned() || json.get<std::uint64_t>() > most) {
     reject(fmt::format("should be a whole number from 0 to {}", most));
@@ -90,7 +92,7 @@ std::string Setting::text(const std::string& fallback) const {
 
 bool Setting::differs_from(std::string_view neutral) const {
   if (!value_ || as_json(value_).empty()) return false;
-  const io::Json values = io::Json::parse(fmt::format("[{}]", neutral));
+  const formats::Json values = formats::Json::parse(fmt::format("[{}]", neutral));
   return std::find(values.begin(), values.end(), as_json(value_)) == values.end();
 }
 

@@ -42,7 +42,7 @@ class PUMICE_API Setting {
   [[noreturn]] void reject(const std::string& complaint) const;
 
  private:
-  std::shared_ptr<const void> value_;  ///< An io::Json, whose header is slow to compile.
+  std::shared_ptr<const void> value_;  ///< An formats::Json, whose header is slow to compile.
   std::string file_, key_;
 };
 

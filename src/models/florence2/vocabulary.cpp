@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
-#include "io/utf8.h"
+#include "core/utf8.h"
 
 namespace pumice::florence2 {
 namespace {
@@ -46,7 +46,7 @@ int Vocabulary::bin_of(int token) const {
 
 std::string trimmed(std::string_view text) {
   std::size_t first = text.size(), last = 0, at = 0;
-  io::for_each_character(text, [&](const io::Utf8Character& character, std::string_view bytes) {
+  for_each_character(text, [&](const Utf8Character& character, std::string_view bytes) {
     if (!is_python_space(character.code)) {
       first = std::min(first, at);
       last = at + bytes.size();
@@ -59,10 +59,10 @@ std::string trimmed(std::string_view text) {
 std::string TextStream::next(const Vocabulary& vocabulary, int token, bool is_last) {
   if (!vocabulary.is_framing(token)) pending_ += vocabulary.tokenizer.bytes(token);
   std::size_t held = 0;
-  io::for_each_character(pending_, [&](const io::Utf8Character& character, std::string_view bytes) {
+  for_each_character(pending_, [&](const Utf8Character& character, std::string_view bytes) {
     held = character.valid || is_last ? 0 : bytes.size();
   });
-  std::string text = io::valid_utf8(std::string_view(pending_).substr(0, pending_.size() - held));
+  std::string text = valid_utf8(std::string_view(pending_).substr(0, pending_.size() - held));
   pending_.erase(0, pending_.size() - held);
   return text;
 }

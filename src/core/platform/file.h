@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <pumice/export.h>
+
+// Every failure here is an `invalid_file` error that names the path and the system's reason.
+
+namespace pumice::platform {
+
+/// An open file descriptor. It is never a standard stream's, even where that stream is closed.
+class PUMICE_API File {
+ public:
+  /// `flags` are those of open(2).
+  File(std::string path, int flags);
+  static File for_reading(const std::string& path);
+  /// Makes the file if need be. It can be read too, unless it is a pipe or a terminal.
+  static File for_appending(const std::string& path);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  int descriptor() const { return descriptor_; }
+  const std::string& path() const { return path_; }
+  /// 0 for a pipe.
+  std::uint64_t size() const;
+  /// False once the file has been removed or renamed, or another has taken its name.
+  bool is_at_path() const;
+
+  /// Sets where the next read starts.
+  void seek(std::uint64_t offset);
+  /// Appends to `text` until it holds `total` bytes or the file ends.
+  void read_up_to(std::string& text, std::size_t total);
+  /// Appends all that is left. Throws if `text` would pass `limit` bytes.
+  void read_rest(std::string& text, std::size_t limit);
+  void write(std::string_view bytes);
+  void truncate(std::uint64_t bytes);
+  /// Returns once the contents are on the disk.
+  void sync();
+  /// Takes the flock(2) lock, which lasts as long as this object. False when another holds it.
+  /// True on a file system that has no locks.
+  bool try_lock();
+  /// Locks on single bytes, which may lie past the end. They keep out other processes, and do nothing on a file system
+  /// that has no locks. `try_lock_byte` is false when another holds the byte; `lock_byte` waits.
+  bool try_lock_byte(std::uint64_t offset);
+  void lock_byte(std::uint64_t offset);
+  void unlock_byte(std::uint64_t offset);
+
+  /// Reports `errno`, as "PATH: cannot ACTION: reason".
+  [[noreturn]] void fail_to(std::string_view action) const;
+
+ private:
+  std::string path_;
+  int descriptor_;
+};
+
+/// A whole file, mapped read-only.
+class PUMICE_API MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return bytes_; }
+  /// Takes a part of `bytes()` out of resident memory. It stays readable.
+  void release(std::string_view part) const;
+
+ private:
+  std::string_view bytes_;
+};
+
+PUMICE_API std::string read_file(const std::string& path, std::size_t limit);
+
+/// Writes `pieces` as one file, which takes its name only when it is whole. A symbolic link stays, and the file that it
+/// leads to is written. A file that is replaced passes on its permissions and, where that is allowed, its owner.
+PUMICE_API void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
+/// Where a chain of symbolic links ends, whether or not a file is there. `path` itself if it is no link.
+PUMICE_API std::string follow_links(const std::string& path);
+
+/// These follow symbolic links.
+PUMICE_API bool is_file(const std::string& path);
+PUMICE_API bool is_folder(const std::string& path);
+/// Makes the folder that `path` lies in, and those above it.
+PUMICE_API void make_parent_folders(const std::string& path);
+
+}  // namespace pumice::platform

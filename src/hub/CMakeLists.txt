@@ -1,0 +1,10 @@
+pumice_add_library(pumice_hub cache.cpp download.cpp settings.cpp)
+target_link_libraries(pumice_hub PUBLIC pumice::pumice)
+target_compile_definitions(pumice_hub PRIVATE PUMICE_HUB=$<BOOL:${PUMICE_HUB}>)
+
+if(PUMICE_HUB)
+  find_package(CURL 7.62 REQUIRED)
+  find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+  target_sources(pumice_hub PRIVATE blob.cpp http.cpp partial_blob.cpp remote.cpp retry.cpp)
+  target_link_libraries(pumice_hub PRIVATE CURL::libcurl OpenSSL::Crypto)
+endif()

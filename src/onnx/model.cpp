@@ -1,0 +1,44 @@
+#include <pumice/onnx.h>
+
+#include <filesystem>
+
+#include "core/check.h"
+#include "onnx/importer.h"
+
+namespace pumice::onnx {
+
+struct ModelData {
+  ModelData(std::string_view bytes, std::string path)
+      : spec(parse_model(bytes)), initializers(spec.graph, std::move(path)) {}
+
+  ModelSpec spec;
+  Initializers initializers;
+};
+
+Model::Model(std::shared_ptr<const ModelData> data) : data_(std::move(data)) {}
+
+Model::Model(const std::string& path) {
+  const platform::MappedFile file(path);
+  try {
+    data_ = std::make_shared<const ModelData>(file.bytes(), std::filesystem::absolute(path).string());
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", path, error.what());
+  }
+}
+
+Model Model::from_bytes(const void* data, std::size_t bytes) {
+  return Model(std::make_shared<const ModelData>(std::string_view(static_cast<const char*>(data), bytes), ""));
+}
+
+Graph Model::graph(const ImportOptions& options) const {
+  ImportReport report;
+  return graph(options, report);
+}
+
+Graph Model::graph(const ImportOptions& options, ImportReport& report) const {
+  return Importer(data_->spec, data_->initializers, options).run(report);
+}
+
+std::shared_ptr<const WeightSource> Model::weights() const { return {data_, &data_->initializers}; }
+
+}  // namespace pumice::onnx

@@ -1,0 +1,1 @@
+pumice_add_test(formats_test SOURCES npy_test.cpp safetensors_test.cpp LIBRARIES pumice_test_support)
