@@ -7,7 +7,7 @@
 
 #include <map>
 
-#include "models/florence2/settings_file.h"
+#include "formats/settings_file.h"
 
 namespace pumice::florence2 {
 

@@ -21,18 +21,18 @@ struct BaseGraphs {
   explicit BaseGraphs(int beams = 1, int length = 640) {
     const florence2::Config config = test::base_config();
     const test::BaseTypes types;
-    const florence2::Blueprint blueprint{config, types, DType::f16};
-    vision = florence2::pixel_graph(blueprint, {.size = {768, 768}});
-    memory = florence2::memory_graph(blueprint, {1, 577, length});
-    step = florence2::step_graph(blueprint, {.memory = {1, 577, length}, .beams = beams, .capacity = 128});
+    vision = florence2::pixel_graph(config, types, DType::f16, {.size = {768, 768}});
+    encoder = florence2::cross_cache_graph(config, types, DType::f16, {1, 577, length});
+    step = florence2::step_graph(config, types, DType::f16,
+                                 {.encoder = {1, 577, length}, .beams = beams, .capacity = 128});
   }
 
   std::vector<DispatchList> lists(const Hardware& hardware) const {
-    return {dispatch_list_for(vision, hardware), dispatch_list_for(memory, hardware),
+    return {dispatch_list_for(vision, hardware), dispatch_list_for(encoder, hardware),
             dispatch_list_for(step, hardware)};
   }
 
-  Graph vision, memory, step;
+  Graph vision, encoder, step;
 };
 
 std::set<PipelineKey> pipelines_of(const std::vector<DispatchList>& lists) {
@@ -60,7 +60,7 @@ std::size_t weight_bytes_of(const std::vector<DispatchList>& lists) {
 std::size_t checkpoint_bytes_of(const BaseGraphs& graphs) {
   std::set<std::string> names;
   std::size_t bytes = 0;
-  for (const Graph& graph : {graphs.vision, graphs.memory, graphs.step}) {
+  for (const Graph& graph : {graphs.vision, graphs.encoder, graphs.step}) {
     for (const Node& node : graph.nodes()) {
       if (node.op() == "param" && names.insert(node.name()).second) bytes += node.output().type().bytes();
     }

@@ -1,93 +1,66 @@
 #include "models/florence2/bart.h"
 
-#include <array>
 #include <cmath>
 
 #include "core/check.h"
+#include "models/florence2/layers.h"
+#include "nn/joined_linear.h"
 
 namespace pumice::florence2 {
 namespace {
 
 constexpr int position_offset = 2;  // BART never reads the first two rows of a position table.
 
-using Qkv = std::array<Value, 3>;
 /// Mixes a layer's projected queries, keys and values into a value of their shape.
-using SelfAttention = std::function<Value(int layer, const Qkv&)>;
+using SelfAttention = std::function<Value(const nn::Scope& layer, const Value& q, const Value& k, const Value& v)>;
 
-std::string stack_prefix(Stack stack) {
-  return stack == Stack::encoder ? "language_model.encoder." : "language_model.decoder.";
+std::string stack_path(Stack stack) {
+  return stack == Stack::encoder ? "language_model.encoder" : "language_model.decoder";
 }
 
-std::string layer_prefix(Stack stack, int layer) { return fmt::format("{}layers.{}.", stack_prefix(stack), layer); }
+std::string position_table_name(Stack stack) { return stack_path(stack) + ".embed_positions.weight"; }
 
-std::string position_table_name(Stack stack) { return stack_prefix(stack) + "embed_positions.weight"; }
-
-Value position_rows(Network& network, Stack stack, std::int64_t count) {
-  const int limit = position_count(network.names(), stack);
-  PUMICE_CHECK(count <= limit, "a sequence has {} tokens, but this model has positions for {}", count, limit);
-  return crop(network.table(position_table_name(stack), network.config().text_width), 0, position_offset, count);
+/// [positions, text width]
+Value position_table(const Config& config, const nn::Scope& model, Stack stack) {
+  const Value table = model.param(position_table_name(stack), {nn::any_size, config.text_width});
+  return slice(table, 0, position_offset, table.dim(0));
 }
 
-/// [batch * L, width] in any shape, to [batch, heads, L, width / heads].
-Value split_heads(const Value& x, std::int64_t batch, int heads) {
-  return transpose(reshape(x, {batch, -1, heads, x.dim(-1) / heads}), 1, 2);
+Value plus_positions(const Config& config, const nn::Scope& model, Stack stack, const Value& embeddings) {
+  const Value table = position_table(config, model, stack);
+  PUMICE_CHECK(embeddings.dim(1) <= table.dim(0), "a sequence has {} tokens, but this model has positions for {}",
+               embeddings.dim(1), table.dim(0));
+  return embeddings + crop(table, 0, 0, embeddings.dim(1));
 }
-
-Value merge_heads(const Value& x, const Shape& shape) { return reshape(transpose(x, 1, 2), shape); }
 
 SelfAttention sequence_attention(int heads, const AttentionOptions& options) {
-  return [=](int, const Qkv& qkv) {
-    const std::int64_t batch = qkv[0].dim(0);
-    const Qkv split = {split_heads(qkv[0], batch, heads), split_heads(qkv[1], batch, heads),
-                       split_heads(qkv[2], batch, heads)};
-    return merge_heads(attention(split[0], split[1], split[2], options), qkv[0].shape());
+  return [=](const nn::Scope&, const Value& q, const Value& k, const Value& v) {
+    return nn::attention(q, k, v, heads, options);
   };
 }
 
-SelfAttention step_attention(Network& network, const ops::SearchState& search) {
-  return [&network, &search](int layer, const Qkv& qkv) {
-    const std::int64_t rows = qkv[0].dim(0), heads = network.config().decoder.heads, width = qkv[0].dim(1) / heads;
-    const Shape row_shape = {rows, heads, width}, cache_shape = {rows, heads, search.tokens.dim(1), width};
-    Graph& graph = network.graph();
-    const Value keys = graph.state(fmt::format("keys.{}", layer), network.dtype(), cache_shape);
-    const Value values = graph.state(fmt::format("values.{}", layer), network.dtype(), cache_shape);
-    const Qkv split = {reshape(qkv[0], row_shape), reshape(qkv[1], row_shape), reshape(qkv[2], row_shape)};
-    const ops::CachedAttention result =
-        ops::cached_attention(split[0], split[1], split[2], keys, values, search.position, search.ancestors,
-                              1 / std::sqrt(static_cast<double>(width)));
-    graph.update(keys, result.keys);
-    graph.update(values, result.values);
-    return reshape(result.out, qkv[0].shape());
-  };
-}
+Value square_linear(const nn::Scope& layer, const Value& x) { return nn::linear(layer, x, {.width = x.dim(-1)}); }
 
 /// Ends the attention sublayer `name`: projection, residual and norm.
-Value add_attended(Network& network, const std::string& name, const Value& x, const Value& attended) {
-  return network.norm(name + "_layer_norm", x + network.dense(name + ".out_proj", attended, x.dim(-1)));
+Value add_attended(const nn::Scope& layer, const std::string& name, const Value& x, const Value& attended) {
+  return nn::layer_norm(layer / (name + "_layer_norm"), x + square_linear(layer / name / "out_proj", attended));
 }
 
-/// Rows that share an entry of the memory are one sequence of queries, so its keys are read once for them all.
-Value attend_memory(const Value& queries, const Memory& memory, int layer, int heads) {
-  const Value keys = entry_of(memory.keys_values, 2 * layer), values = entry_of(memory.keys_values, 2 * layer + 1);
-  const Value q = split_heads(queries, keys.dim(0), heads);
-  return merge_heads(attention(q, keys, values, {.key_lengths = memory.lengths}), queries.shape());
-}
-
-/// `x` has its positions added already. The encoder has no `memory`.
-Value run_stack(Network& network, Stack stack, Value x, const SelfAttention& attend, const Memory& memory = {}) {
-  const TextStack& sizes = stack == Stack::encoder ? network.config().encoder : network.config().decoder;
-  const std::int64_t width = x.dim(-1);
-  x = network.norm(stack_prefix(stack) + "layernorm_embedding", x);
-  for (int layer = 0; layer < sizes.layers; ++layer) {
-    const std::string prefix = layer_prefix(stack, layer), own = prefix + "self_attn";
-    const Qkv qkv = {network.dense(own + ".q_proj", x, width), network.dense(own + ".k_proj", x, width),
-                     network.dense(own + ".v_proj", x, width)};
-    x = add_attended(network, own, x, attend(layer, qkv));
-    if (memory.keys_values) {
-      const Value queries = network.dense(prefix + "encoder_attn.q_proj", x, width);
-      x = add_attended(network, prefix + "encoder_attn", x, attend_memory(queries, memory, layer, sizes.heads));
+/// `x` has its positions added already. The encoder has no `cross`.
+Value run_stack(const nn::Scope& stack, const TextStack& sizes, Value x, const SelfAttention& attend,
+                const CrossAttentionCache& cross = {}) {
+  x = nn::layer_norm(stack / "layernorm_embedding", x);
+  for (int i = 0; i < sizes.layers; ++i) {
+    const nn::Scope layer = stack / "layers" / i, own = layer / "self_attn";
+    const Value q = square_linear(own / "q_proj", x), k = square_linear(own / "k_proj", x);
+    x = add_attended(layer, "self_attn", x, attend(own, q, k, square_linear(own / "v_proj", x)));
+    if (cross.keys_values) {
+      const Value queries = square_linear(layer / "encoder_attn.q_proj", x);
+      const Value keys = entry_of(cross.keys_values, 2 * i), values = entry_of(cross.keys_values, 2 * i + 1);
+      const Value attended = nn::cross_attention(queries, keys, values, {.key_lengths = cross.lengths});
+      x = add_attended(layer, "encoder_attn", x, attended);
     }
-    x = network.norm(prefix + "final_layer_norm", x + network.feed_forward(prefix, x, sizes.ffn_width));
+    x = nn::layer_norm(layer / "final_layer_norm", x + feed_forward(layer, x, sizes.ffn_width));
   }
   return x;
 }
@@ -98,58 +71,53 @@ int position_count(const WeightNames& names, Stack stack) {
   return names.rows(position_table_name(stack)) - position_offset;
 }
 
-Value embed_tokens(Network& network, Stack stack, const Value& ids) {
-  const WeightNames& names = network.names();
-  const int width = network.config().text_width;
-  const std::string table =
-      stack == Stack::encoder ? names.token_table() : names.own_or_token_table(decoder_table_name);
-  const Value rows = gather(network.table(table, width), ids);
-  return network.config().scale_embedding ? rows * std::sqrt(width) : rows;
+Value embed_tokens(const Config& config, const nn::Scope& model, Stack stack, const Value& ids) {
+  // The prompt is embedded before the encoder gets it, so the encoder's own table is idle.
+  const char* table = stack == Stack::encoder ? "language_model.shared" : "language_model.decoder.embed_tokens";
+  const Value rows = nn::embedding(model / table, ids, config.text_width);
+  return config.scale_embedding ? rows * std::sqrt(config.text_width) : rows;
 }
 
-Value encode_text(Network& network, const Value& embeddings, const Value& lengths) {
-  const Value x = embeddings + position_rows(network, Stack::encoder, embeddings.dim(1));
-  const int heads = network.config().encoder.heads;
-  return run_stack(network, Stack::encoder, x, sequence_attention(heads, {.key_lengths = lengths}));
+Value encode_text(const Config& config, const nn::Scope& model, const Value& embeddings, const Value& lengths) {
+  const Value x = plus_positions(config, model, Stack::encoder, embeddings);
+  const SelfAttention attend = sequence_attention(config.encoder.heads, {.key_lengths = lengths});
+  return run_stack(model / stack_path(Stack::encoder), config.encoder, x, attend);
 }
 
-Value memory_keys_values(Network& network, const Value& encoded) {
-  const TextStack& sizes = network.config().decoder;
+Value cross_keys_values(const Config& config, const nn::Scope& model, const Value& encoded) {
+  const TextStack& sizes = config.decoder;
   const std::int64_t width = encoded.dim(2);
-  std::vector<Value> weights, biases;
-  for (int layer = 0; layer < sizes.layers; ++layer) {
-    for (const char* part : {"encoder_attn.k_proj", "encoder_attn.v_proj"}) {
-      const std::string name = layer_prefix(Stack::decoder, layer) + part;
-      weights.push_back(network.weight(name + ".weight", {width, width}));
-      biases.push_back(network.weight(name + ".bias", {width}));
-    }
+  std::vector<nn::Scope> projections;
+  for (int i = 0; i < sizes.layers; ++i) {
+    const nn::Scope layer = model / stack_path(Stack::decoder) / "layers" / i / "encoder_attn";
+    projections.insert(projections.end(), {layer / "k_proj", layer / "v_proj"});
   }
-  const Value all_weights = concat(weights, 0);
-  const Value all = linear(encoded, all_weights, concat(biases, 0));
   const Shape split = {encoded.dim(0), encoded.dim(1), 2 * sizes.layers, sizes.heads, width / sizes.heads};
-  return transpose(reshape(all, split), {2, 0, 3, 1, 4});
+  return transpose(reshape(nn::joined_linear(projections, encoded, width), split), {2, 0, 3, 1, 4});
 }
 
-Value decode_sequences(Network& network, const Value& embeddings, const Memory& memory) {
-  const Value x = embeddings + position_rows(network, Stack::decoder, embeddings.dim(1));
-  const int heads = network.config().decoder.heads;
-  return run_stack(network, Stack::decoder, x, sequence_attention(heads, {.causal = true}), memory);
+Value decode_sequences(const Config& config, const nn::Scope& model, const Value& embeddings,
+                       const CrossAttentionCache& cross) {
+  const Value x = plus_positions(config, model, Stack::decoder, embeddings);
+  const SelfAttention attend = sequence_attention(config.decoder.heads, {.causal = true});
+  return run_stack(model / stack_path(Stack::decoder), config.decoder, x, attend, cross);
 }
 
-Value decode_step(Network& network, const ops::SearchState& search, const Memory& memory) {
-  const Value positions = position_rows(network, Stack::decoder, position_count(network.names(), Stack::decoder));
-  const Value tokens = embed_tokens(network, Stack::decoder, search.last);
-  const Value x = tokens + gather(positions, search.position);
-  return run_stack(network, Stack::decoder, x, step_attention(network, search), memory);
+Value decode_step(const Config& config, const nn::Scope& model, const Value& tokens, const nn::CacheIndex& index,
+                  const CrossAttentionCache& cross) {
+  const Value positions = position_table(config, model, Stack::decoder);
+  const Value embeddings = embed_tokens(config, model, Stack::decoder, tokens);
+  const Value x = embeddings + gather(positions, index.position);
+  const auto attend = [&](const nn::Scope& layer, const Value& q, const Value& k, const Value& v) {
+    return nn::cached_attention(layer, q, k, v, config.decoder.heads, index);
+  };
+  return run_stack(model / stack_path(Stack::decoder), config.decoder, x, attend, cross);
 }
 
-Value token_logits(Network& network, const Value& hidden) {
-  const Value head = network.table(network.names().own_or_token_table(head_name), hidden.dim(-1));
-  Value bias;
-  if (network.names().contains(logit_bias_name)) {
-    bias = squeeze(network.weight(logit_bias_name, {1, head.dim(0)}), 0);
-  }
-  return cast(linear(hidden, head, bias), DType::f32);
+Value token_logits(const nn::Scope& model, const Value& hidden) {
+  Value logits = nn::linear(model / "lm_head", hidden, {.bias = false});
+  if (model.contains(logit_bias_name)) logits = logits + squeeze(model.param(logit_bias_name, {1, logits.dim(-1)}), 0);
+  return cast(logits, DType::f32);
 }
 
 }  // namespace pumice::florence2

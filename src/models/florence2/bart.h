@@ -1,9 +1,10 @@
 #pragma once
 
-// The text half: BART's encoder and decoder.
+// The text half: BART's encoder and decoder. `model` comes from `model_scope`.
 
-#include "models/florence2/network.h"
-#include "ops/decoding.h"
+#include <pumice/florence2.h>
+
+#include "models/florence2/weight_names.h"
 
 namespace pumice::florence2 {
 
@@ -13,27 +14,29 @@ enum class Stack { encoder, decoder };
 int position_count(const WeightNames& names, Stack stack);
 
 /// i32 ids [...] to [..., text width].
-Value embed_tokens(Network& network, Stack stack, const Value& ids);
+Value embed_tokens(const Config& config, const nn::Scope& model, Stack stack, const Value& ids);
 
 /// [B, S, text width] to the same. `lengths` is i32 [B], or empty when nothing is padding.
-Value encode_text(Network& network, const Value& embeddings, const Value& lengths);
+Value encode_text(const Config& config, const nn::Scope& model, const Value& embeddings, const Value& lengths);
 
-/// What the decoder attends to.
-struct Memory {
+/// The encoder's output, as the decoder's layers attend to it.
+struct CrossAttentionCache {
   Value keys_values;  ///< [2 layers, B, heads, S, head width]: each layer's keys, then its values.
   Value lengths;      ///< i32 [B], or empty.
 };
 
-/// `Memory::keys_values` from the encoder's output.
-Value memory_keys_values(Network& network, const Value& encoded);
+/// `CrossAttentionCache::keys_values` from the encoder's output.
+Value cross_keys_values(const Config& config, const nn::Scope& model, const Value& encoded);
 
-/// Whole sequences [N, T, text width] to the same. N / B adjacent sequences share each entry of `memory`.
-Value decode_sequences(Network& network, const Value& embeddings, const Memory& memory);
+/// Whole sequences [N, T, text width] to the same. N / B adjacent sequences share each entry of `cross`.
+Value decode_sequences(const Config& config, const nn::Scope& model, const Value& embeddings,
+                       const CrossAttentionCache& cross);
 
-/// The last token of each row of `search`, to [rows, text width]. It declares and updates the caches.
-Value decode_step(Network& network, const ops::SearchState& search, const Memory& memory);
+/// Each row's last token, i32 [rows], to [rows, text width]. It declares and updates the self-attention caches.
+Value decode_step(const Config& config, const nn::Scope& model, const Value& tokens, const nn::CacheIndex& index,
+                  const CrossAttentionCache& cross);
 
 /// [..., text width] to f32 [..., vocabulary].
-Value token_logits(Network& network, const Value& hidden);
+Value token_logits(const nn::Scope& model, const Value& hidden);
 
 }  // namespace pumice::florence2

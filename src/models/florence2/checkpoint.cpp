@@ -3,13 +3,12 @@
 #include <pumice/florence2.h>
 #include <pumice/tokenizer.h>
 
-#include <filesystem>
-
 #include "core/check.h"
 #include "core/platform/file.h"
 #include "hub/refusal.h"
 #include "models/florence2/lora.h"
-#include "models/florence2/weight_names.h"
+#include "nn/adapter.h"
+#include "nn/wrappers.h"
 
 namespace pumice::florence2 {
 namespace {
@@ -64,14 +63,11 @@ bool has_tokenizer(const std::string& folder) {
 }
 
 std::shared_ptr<const WeightSource> open_weights(const std::string& folder, const std::string& lora) {
-  std::shared_ptr<const WeightSource> weights = unwrapped(open_safetensors(folder));
+  std::shared_ptr<const WeightSource> weights = nn::unwrapped(open_safetensors(folder));
   if (lora.empty()) return weights;
-  // A folder may hold a whole checkpoint beside its adapter.
-  const std::string file = lora + "/adapter_model.safetensors";
-  std::error_code ignored;
-  std::shared_ptr<const WeightSource> adapter = open_safetensors(std::filesystem::exists(file, ignored) ? file : lora);
+  std::shared_ptr<const WeightSource> adapter = nn::open_adapter(lora);
   const int tokenizer_size = has_tokenizer(lora) ? Tokenizer(lora, special_tokens()).size() : 0;
-  return with_lora(std::move(weights), unwrapped(std::move(adapter)), LoraConfig(lora), tokenizer_size);
+  return with_lora(std::move(weights), std::move(adapter), nn::LoraConfig(lora), tokenizer_size);
 }
 
 std::string download(const std::string& name, const hub::Options& options) {

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "core/check.h"
+#include "formats/settings_file.h"
 #include "models/florence2/search_settings.h"
-#include "models/florence2/settings_file.h"
 #include "models/florence2/weight_names.h"
 
 // A key that is left out has the default of transformers' config classes, which save only what differs.

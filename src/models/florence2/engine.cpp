@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/check.h"
+#include "models/florence2/weight_names.h"
 
 namespace pumice::florence2 {
 namespace {
@@ -20,8 +21,8 @@ void write_integers(const DeviceTensor& tensor, const std::vector<std::int32_t>&
   tensor.write_bytes(0, values.data(), values.size() * sizeof(std::int32_t));
 }
 
-void share_memory(Session& encoder, Session& decoder) {
-  for (const char* name : {"memory", "lengths"}) decoder.bind(name, encoder.tensor(name));
+void share_cross_cache(Session& encoder, Session& decoder) {
+  for (const char* name : {"cross_cache", "lengths"}) decoder.bind(name, encoder.tensor(name));
 }
 
 }  // namespace
@@ -33,17 +34,18 @@ Engine::Engine(Config config, std::shared_ptr<const WeightSource> weights, const
       dtype_(activation_dtype(options.precision, device)),
       // The graphs declare their own dtype, which leaves the compiler only quantisation to apply.
       compile_options_{.precision = options.precision == Precision::int8 ? Precision::int8 : Precision::f32},
-      sizing_(blueprint(), device.info(), options),
+      sizing_(config_, *weights_, dtype_, device.info(), options),
       parameters_(device, weights_),
-      vision_([this](const VisionShape& shape) { return compiled(pixel_graph(blueprint(), shape)); }),
-      encoders_([this](const MemoryShape& shape) { return compiled(memory_graph(blueprint(), shape)); }),
-      steppers_([this](const StepShape& shape) { return compiled(step_graph(blueprint(), shape)); }),
-      scorers_([this](const ScoreShape& shape) { return compiled(score_graph(blueprint(), shape)); }) {
+      vision_([this](const VisionShape& shape) { return compiled(pixel_graph(config_, *weights_, dtype_, shape)); }),
+      encoders_(
+          [this](const EncoderShape& shape) { return compiled(cross_cache_graph(config_, *weights_, dtype_, shape)); }),
+      steppers_([this](const StepShape& shape) { return compiled(step_graph(config_, *weights_, dtype_, shape)); }),
+      scorers_([this](const ScoreShape& shape) { return compiled(score_graph(config_, *weights_, dtype_, shape)); }) {
   // Building the graphs checks every tensor, and reads none.
   const StepShape smallest = sizing_.step(1, 2, 1, 1);
-  if (!config_.stages.empty()) pixel_graph(blueprint(), sizing_.vision(1));
-  memory_graph(blueprint(), smallest.memory);
-  step_graph(blueprint(), smallest);
+  if (!config_.stages.empty()) pixel_graph(config_, *weights_, dtype_, sizing_.vision(1));
+  cross_cache_graph(config_, *weights_, dtype_, smallest.encoder);
+  step_graph(config_, *weights_, dtype_, smallest);
   const WeightNames names(*weights_);
   vocabulary_size_ = std::min({names.rows(names.token_table()), names.rows(names.own_or_token_table(head_name)),
                                names.rows(names.own_or_token_table(decoder_table_name))});
@@ -90,12 +92,12 @@ int Engine::longest_prompt(std::span<const Prompt> prompts) const {
 }
 
 void Engine::compile_text_graphs(const StepShape& shape) {
-  if (encoders_.is_compiled(shape.memory) || steppers_.is_compiled(shape)) {
-    encoders_.get(shape.memory);
+  if (encoders_.is_compiled(shape.encoder) || steppers_.is_compiled(shape)) {
+    encoders_.get(shape.encoder);
     steppers_.get(shape);
     return;
   }
-  std::future<void> encoder = std::async(std::launch::async, [&] { encoders_.get(shape.memory); });
+  std::future<void> encoder = std::async(std::launch::async, [&] { encoders_.get(shape.encoder); });
   steppers_.get(shape);
   encoder.get();
 }
@@ -157,7 +159,7 @@ void Engine::copy_images(std::span<const Prompt> prompts, const DeviceTensor& de
   }
 }
 
-Session& Engine::start_encoder(std::span<const Prompt> prompts, const MemoryShape& shape) {
+Session& Engine::start_encoder(std::span<const Prompt> prompts, const EncoderShape& shape) {
   const std::size_t width = shape.length - shape.image_tokens;
   std::vector<std::int32_t> tokens(shape.batch * width), lengths(shape.batch, 1);
   for (std::size_t i = 0; i < prompts.size(); ++i) {
@@ -173,20 +175,20 @@ Session& Engine::start_encoder(std::span<const Prompt> prompts, const MemoryShap
 }
 
 void Engine::encode_prompts(std::span<const Prompt> prompts) {
-  start_encoder(prompts, sizing_.memory(static_cast<int>(prompts.size()), longest_prompt(prompts))).wait();
+  start_encoder(prompts, sizing_.encoder(static_cast<int>(prompts.size()), longest_prompt(prompts))).wait();
 }
 
 text::Searcher& Engine::start_steps(std::span<const Prompt> prompts, const StepShape& shape) {
   compile_text_graphs(shape);
   text::Searcher& searcher = steppers_.get(shape);
-  share_memory(start_encoder(prompts, shape.memory), searcher.session());
+  share_cross_cache(start_encoder(prompts, shape.encoder), searcher.session());
   return searcher;
 }
 
 text::Searcher& Engine::start_search(std::span<const Prompt> prompts, const text::SearchSettings& settings) {
   const int count = static_cast<int>(prompts.size());
   const StepShape shape = sizing_.step(count, longest_prompt(prompts), settings.config.beams, settings.max_tokens);
-  return start_steps(prompts.first(std::min(count, shape.memory.batch)), shape);
+  return start_steps(prompts.first(std::min(count, shape.encoder.batch)), shape);
 }
 
 std::vector<text::Sequence> Engine::generate(std::span<const Prompt> prompts, const text::SearchSettings& settings,
@@ -211,7 +213,7 @@ std::vector<text::Sequence> Engine::generate(std::span<const Prompt> prompts, co
 
 std::vector<double> Engine::score(const Prompt& prompt, const std::vector<std::vector<int>>& answers,
                                   const std::function<void()>& checkpoint) {
-  const MemoryShape memory = sizing_.memory(1, longest_prompt({&prompt, 1}));
+  const EncoderShape encoder_shape = sizing_.encoder(1, longest_prompt({&prompt, 1}));
   check_tokens({&config_.search.start_token, 1});
   for (const std::vector<int>& answer : answers) {
     PUMICE_CHECK(!answer.empty() && std::ssize(answer) <= sizing_.max_answer_tokens(),
@@ -225,12 +227,12 @@ std::vector<double> Engine::score(const Prompt& prompt, const std::vector<std::v
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return answers[a].size() > answers[b].size(); });
 
-  Session& encoder = start_encoder({&prompt, 1}, memory);
+  Session& encoder = start_encoder({&prompt, 1}, encoder_shape);
   std::vector<double> totals(answers.size());
   for (std::span<const std::size_t> rest = order; !rest.empty();) {
     if (checkpoint) checkpoint();
     const ScoreShape shape =
-        sizing_.score(memory, static_cast<int>(rest.size()), static_cast<int>(answers[rest[0]].size()));
+        sizing_.score(encoder_shape, static_cast<int>(rest.size()), static_cast<int>(answers[rest[0]].size()));
     const std::size_t count = std::min<std::size_t>(rest.size(), shape.rows), length = shape.length;
     std::vector<std::int32_t> tokens(shape.rows * length, config_.search.start_token);
     std::vector<std::int32_t> targets(tokens.size(), ignored_target);
@@ -240,7 +242,7 @@ std::vector<double> Engine::score(const Prompt& prompt, const std::vector<std::v
       std::copy(answer.begin(), answer.end(), targets.data() + row * length);
     }
     Session& scorer = scorers_.get(shape);
-    share_memory(encoder, scorer);
+    share_cross_cache(encoder, scorer);
     write_integers(scorer.tensor("tokens"), tokens);
     write_integers(scorer.tensor("targets"), targets);
     const Tensor losses = scorer.run().at("losses");

@@ -2,7 +2,8 @@
 
 // Florence-2 from pixels and token ids to token ids: all of `Model` but the text. One thread at a time may use it.
 
-#include "models/florence2/session_cache.h"
+#include <pumice/nn.h>
+
 #include "models/florence2/sizing.h"
 #include "text/search.h"
 
@@ -55,7 +56,6 @@ class PUMICE_API Engine {
   Tensor forced_logits(const Prompt& prompt, const std::vector<int>& tokens);
 
  private:
-  Blueprint blueprint() const { return {config_, *weights_, dtype_}; }
   Executable compiled(const Graph& graph) const { return compile(graph, parameters_, compile_options_); }
   void check_tokens(std::span<const int> tokens) const;
   int longest_prompt(std::span<const Prompt> prompts) const;
@@ -63,7 +63,7 @@ class PUMICE_API Engine {
   std::shared_ptr<const DeviceTensor> free_block(const TensorType& type);
   void drop_spare_blocks();
   void copy_images(std::span<const Prompt> prompts, const DeviceTensor& destination) const;
-  Session& start_encoder(std::span<const Prompt> prompts, const MemoryShape& shape);
+  Session& start_encoder(std::span<const Prompt> prompts, const EncoderShape& shape);
   text::Searcher& start_steps(std::span<const Prompt> prompts, const StepShape& shape);
 
   Config config_;
@@ -73,10 +73,10 @@ class PUMICE_API Engine {
   Sizing sizing_;
   int vocabulary_size_ = 0;
   Parameters parameters_;
-  SessionCache<VisionShape, Session> vision_;
-  SessionCache<MemoryShape, Session> encoders_;
-  SessionCache<StepShape, text::Searcher> steppers_;
-  SessionCache<ScoreShape, Session> scorers_;
+  nn::ShapeCache<VisionShape, Session> vision_;
+  nn::ShapeCache<EncoderShape, Session> encoders_;
+  nn::ShapeCache<StepShape, text::Searcher> steppers_;
+  nn::ShapeCache<ScoreShape, Session> scorers_;
   /// Every block of image features. One that nobody else holds is free.
   std::vector<std::shared_ptr<const DeviceTensor>> blocks_;
 };

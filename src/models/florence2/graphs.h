@@ -1,8 +1,9 @@
 #pragma once
 
 // The graphs that `Model` runs. Tensors of one name pass from one graph to the next without leaving the device.
+// `dtype` is that of their params and activations.
 
-#include "models/florence2/network.h"
+#include <pumice/florence2.h>
 
 namespace pumice::florence2 {
 
@@ -21,32 +22,33 @@ struct VisionShape {
 };
 
 /// "pixels" [batch, ...] to "image_features" [batch, image tokens, text width].
-PUMICE_API Graph pixel_graph(const Blueprint& blueprint, const VisionShape& shape);
+PUMICE_API Graph pixel_graph(const Config& config, const WeightSource& weights, DType dtype, const VisionShape& shape);
 
-struct MemoryShape {
+struct EncoderShape {
   int batch = 1;
   int image_tokens = 0;
   int length = 0;  ///< The image tokens, the prompt and its padding.
-  bool operator==(const MemoryShape&) const = default;
+  bool operator==(const EncoderShape&) const = default;
 };
 
-/// "image_features", i32 "prompt" [batch, length - image tokens] and i32 "lengths" [batch] to "memory", the keys and
-/// values that the decoder attends to.
-PUMICE_API Graph memory_graph(const Blueprint& blueprint, const MemoryShape& shape);
+/// "image_features", i32 "prompt" [batch, length - image tokens] and i32 "lengths" [batch] to "cross_cache", the keys
+/// and values that the decoder attends to.
+PUMICE_API Graph cross_cache_graph(const Config& config, const WeightSource& weights, DType dtype,
+                                   const EncoderShape& shape);
 
 struct StepShape {
-  MemoryShape memory;
+  EncoderShape encoder;
   int beams = 1;
   int capacity = 0;          ///< In tokens, the start token included.
   bool keep_logits = false;  ///< Adds the f32 output "logits" [batch * beams, vocabulary].
   bool operator==(const StepShape&) const = default;
 };
 
-/// One step of a search over "memory" and "lengths", for `text::Searcher`.
-PUMICE_API Graph step_graph(const Blueprint& blueprint, const StepShape& shape);
+/// One step of a search over "cross_cache" and "lengths", for `text::Searcher`.
+PUMICE_API Graph step_graph(const Config& config, const WeightSource& weights, DType dtype, const StepShape& shape);
 
 struct ScoreShape {
-  MemoryShape memory;
+  EncoderShape encoder;
   int rows = 1;
   int length = 0;
   bool operator==(const ScoreShape&) const = default;
@@ -54,7 +56,8 @@ struct ScoreShape {
 
 inline constexpr int ignored_target = -100;
 
-/// "memory", "lengths", and i32 "tokens" and "targets" [rows, length] to each target's f32 cross-entropy, "losses".
-PUMICE_API Graph score_graph(const Blueprint& blueprint, const ScoreShape& shape);
+/// "cross_cache", "lengths", and i32 "tokens" and "targets" [rows, length] to each target's f32 cross-entropy,
+/// "losses".
+PUMICE_API Graph score_graph(const Config& config, const WeightSource& weights, DType dtype, const ScoreShape& shape);
 
 }  // namespace pumice::florence2

@@ -1,99 +1,45 @@
 #include "models/florence2/lora.h"
 
 #include <algorithm>
-#include <map>
 
-#include "core/arithmetic.h"
 #include "core/check.h"
-#include "models/florence2/lora_config.h"
-#include "models/florence2/weight_change.h"
 #include "models/florence2/weight_names.h"
+#include "nn/adapter.h"
 
 namespace pumice::florence2 {
 namespace {
 
-/// Takes `suffix` off `text` if it is there.
-bool strip_suffix(std::string& text, std::string_view suffix) {
-  if (!text.ends_with(suffix)) return false;
-  text.resize(text.size() - suffix.size());
-  return true;
-}
-
-/// Takes `part` out of `text` if it is there.
-bool strip_part(std::string& text, std::string_view part) {
-  const std::size_t at = text.find(part);
-  if (at != std::string::npos) text.erase(at, part.size());
-  return at != std::string::npos;
-}
-
 /// The tables that the prompt, the answer and the logits use. The encoder is given embeddings, so its own is idle.
 constexpr const char* used_tables[] = {shared_table_name, decoder_table_name, head_name};
 
-bool is_token_table(const std::string& name) {
-  return name == shared_table_name || name == encoder_table_name || name == decoder_table_name || name == head_name;
-}
+/// transformers' layout pads Microsoft's vocabulary to a multiple of this many rows.
+constexpr int vocabulary_multiple = 64;
 
-/// transformers' layout pads Microsoft's vocabulary to a multiple of 64 rows.
-bool differ_by_padding(std::int64_t rows, std::int64_t other) { return round_up(rows, 64) == round_up(other, 64); }
-
-bool is_filled_matrix(const Shape& shape) { return shape.size() == 2 && element_count(shape) > 0; }
-
-class MergedWeights final : public WeightSource {
+class MergedWeights final : public nn::AdaptedWeights {
  public:
   MergedWeights(std::shared_ptr<const WeightSource> base, std::shared_ptr<const WeightSource> adapter,
-                const LoraConfig& config, std::int64_t tokenizer_size)
-      : base_(std::move(base)), adapter_(std::move(adapter)), names_(*base_) {
-    for (const std::string& key : adapter_->names()) add_tensor(key, config);
-    if (changes_.empty()) fail(ErrorKind::invalid_file, "the adapter beside {} holds no tensors", config.path());
+                const nn::LoraConfig& config, std::int64_t tokenizer_size)
+      : AdaptedWeights(std::move(base), std::move(adapter)), names_(*base_) {
+    for (const nn::AdapterTensor& tensor : adapter_tensors(config)) add_tensor(tensor, config);
     for (const char* name : used_tables) change_of(name, {});
     share_saved_tables();
     share_token_rows();
     resize_tables(tokenizer_size);
     for (auto& [name, change] : changes_) {
-      if (change.token_rows) check_token_rows(name, change);
-      if (change.a || change.b) set_scale(name, change, config);
+      complete(name, change, config, is_token_table(plain_name(name)) ? vocabulary_multiple : 1);
     }
     drop_repeated_tables();
     fit_logit_bias();
   }
 
-  std::vector<std::string> names() const override {
-    std::vector<std::string> all = base_->names();
-    for (const auto& entry : changes_) {
-      if (!base_->contains(entry.first)) all.push_back(entry.first);
-    }
-    return all;
-  }
-
-  bool contains(const std::string& name) const override { return changes_.contains(name) || base_->contains(name); }
-
-  TensorType type(const std::string& name) const override {
-    const auto found = changes_.find(name);
-    return found == changes_.end() ? base_->type(name) : found->second.type();
-  }
-
-  Tensor read(const std::string& name) const override {
-    const auto found = changes_.find(name);
-    return found == changes_.end() ? base_->read(name) : found->second.read();
-  }
-
  private:
-  struct Change : WeightChange {
-    std::string module = {};  ///< PEFT's name for the layer that has factors.
-    bool is_copy = false;     ///< PEFT trained a copy of the layer, which is tied to nothing.
-  };
-
-  StoredWeight in_base(const std::string& name) const {
-    return {base_.get(), names_.stored(is_token_table(name) ? names_.own_or_token_table(name) : name)};
-  }
+  nn::StoredWeight in_base(const std::string& name) const { return {base_.get(), names_.stored_or_tied(name)}; }
 
   /// A tied table that changes becomes a tensor of its own, so the others stay as they were.
   Change& change_of(const std::string& name, const std::string& adapter_key) {
-    const StoredWeight start = in_base(name);
+    const nn::StoredWeight start = in_base(name);
     if (is_token_table(name)) names_.rows(names_.own_or_token_table(name));  // Throws if it is missing or misshapen.
-    if (!base_->contains(start.key)) {
-      fail(ErrorKind::invalid_file, "the adapter's tensor '{}' matches none of the checkpoint's", adapter_key);
-    }
+    require_in_base(start.key, adapter_key);
     return changes_.try_emplace(names_.stored(name), Change{{start}}).first->second;
   }
 
@@ -102,49 +48,25 @@ class MergedWeights final : public WeightSource {
     return same_contents(in_base(first), in_base(second));
   }
 
-  void add_tensor(const std::string& key, const LoraConfig& config) {
-    constexpr std::string_view prefix = "base_model.model.";
-    std::string path = key.starts_with(prefix) ? key.substr(prefix.size()) : key;
-    const StoredWeight tensor = {adapter_.get(), key};
-    const bool is_embedding = path.ends_with(".lora_embedding_A") || path.ends_with(".lora_embedding_B");
-    const bool is_a = strip_suffix(path, ".lora_A.weight") || strip_suffix(path, ".lora_embedding_A");
-    const bool is_b = strip_suffix(path, ".lora_B.weight") || strip_suffix(path, ".lora_embedding_B");
-    if (is_a || is_b) {
-      const std::string name = plain_name(path + ".weight");
-      Change& change = change_of(name, key);
-      change.module = path;
-      (is_a ? change.a : change.b) = tensor;
-      change.transposes_product = is_embedding || (name == projection_name && names_.is_microsoft());
-    } else if (strip_suffix(path, ".token_adapter.trainable_tokens_delta")) {
-      strip_suffix(path, ".base_layer");
-      Change& change = change_of(plain_name(path + ".weight"), key);
-      change.token_rows = tensor;  // Whatever its name says, these replace the rows.
-      change.tokens = config.trained_tokens(path);
-    } else {
-      add_whole_tensor(path, tensor, config);
-    }
-  }
-
-  /// `modules_to_save`, trained biases, and the tables of a vocabulary that was adapted or resized.
-  void add_whole_tensor(std::string path, const StoredWeight& tensor, const LoraConfig& config) {
-    bool is_original = false;
-    for (const char* wrapper : {".token_adapter", ".base_layer", ".original_module"}) {
-      while (strip_part(path, wrapper)) is_original = true;
-    }
-    const bool is_copy = strip_part(path, ".modules_to_save") || (!is_original && config.trains_copy(path));
-    const std::string name = plain_name(path);
-    Change& change = change_of(name, tensor.key);
-    const bool is_matrix = is_filled_matrix(tensor.type().shape);
-    if (is_token_table(name) && !is_matrix) {
-      fail(ErrorKind::invalid_file, "the adapter's tensor '{}' has shape {}, but should be a table", tensor.key,
-           to_string(tensor.type().shape));
-    }
-    if (is_token_table(name) && !is_copy) saved_tables_[name] = tensor;
-    if (change.is_copy && !is_copy) return;
-    change.start = tensor;
-    change.is_copy = is_copy;
+  void add_tensor(const nn::AdapterTensor& tensor, const nn::LoraConfig& config) {
+    const std::string name = plain_name(tensor.target);
+    Change& change = change_of(name, tensor.stored.key);
+    add_to(change, tensor, config);
     // The two layouts store the projection as each other's transpose.
-    change.transposes_start = name == projection_name && path != names_.stored(projection_name) && is_matrix;
+    if (tensor.kind != nn::AdapterTensor::Kind::whole) {
+      if (name == projection_name && names_.is_microsoft()) change.transposes_product = true;
+      return;
+    }
+    const Shape shape = tensor.stored.type().shape;
+    if (name == projection_name && change.start == tensor.stored) {
+      change.transposes_start = tensor.target != names_.stored(name) && nn::is_filled_matrix(shape);
+    }
+    if (!is_token_table(name)) return;
+    if (!nn::is_filled_matrix(shape)) {
+      fail(ErrorKind::invalid_file, "the adapter's tensor '{}' has shape {}, but should be a table", tensor.stored.key,
+           to_string(shape));
+    }
+    if (!tensor.is_copy) saved_tables_[name] = tensor.stored;
   }
 
   /// PEFT loads a table that is no copy into the model's own parameter, and so into every table tied to it.
@@ -189,38 +111,6 @@ class MergedWeights final : public WeightSource {
     }
   }
 
-  static void check_token_rows(const std::string& name, const Change& change) {
-    const Shape weight = change.type().shape, rows = change.token_rows.type().shape;
-    const bool fits = is_filled_matrix(weight) && is_filled_matrix(rows) &&
-                      rows == Shape{std::ssize(change.tokens), weight[1]} &&
-                      *std::max_element(change.tokens.begin(), change.tokens.end()) < weight[0];
-    if (!fits) {
-      fail(ErrorKind::invalid_file, "the adapter's rows {} for {} trainable_token_indices do not fit tensor '{}' {}",
-           to_string(rows), change.tokens.size(), name, to_string(weight));
-    }
-  }
-
-  static void set_scale(const std::string& name, Change& change, const LoraConfig& config) {
-    if (!change.a || !change.b) {
-      fail(ErrorKind::invalid_file, "the adapter has '{}' without its other factor", change.a.key + change.b.key);
-    }
-    const Shape weight = change.type().shape, a = change.a.type().shape, b = change.b.type().shape;
-    const auto is_matrix = [](const Shape& shape) { return shape.size() >= 2 && element_count(shape) > 0; };
-    const auto columns = [](const Shape& shape) { return element_count(shape) / shape[0]; };
-    const auto rows_fit = [&](std::int64_t rows) {
-      return rows == weight[0] || (is_token_table(plain_name(name)) && differ_by_padding(rows, weight[0]));
-    };
-    const bool fits = is_matrix(weight) && is_matrix(a) && is_matrix(b) && columns(b) == a[0] &&
-                      rows_fit(change.transposes_product ? columns(a) : b[0]) &&
-                      columns(weight) == (change.transposes_product ? b[0] : columns(a));
-    if (!fits) {
-      fail(ErrorKind::invalid_file,
-           "the adapter's factors {} and {} do not fit tensor '{}' {}: is it for another model?", to_string(b),
-           to_string(a), name, to_string(weight));
-    }
-    change.scale = config.scale(change.module, a[0]);
-  }
-
   /// A table that is not stored falls back on the shared one, so the device holds equal tables once.
   void drop_repeated_tables() {
     const Change& shared = table(shared_table_name);
@@ -246,16 +136,15 @@ class MergedWeights final : public WeightSource {
     changes_[bias].start = {fitted_bias_.get(), bias};
   }
 
-  std::shared_ptr<const WeightSource> base_, adapter_, fitted_bias_;
+  std::shared_ptr<const WeightSource> fitted_bias_;
   WeightNames names_;
-  std::map<std::string, Change> changes_;             ///< By the checkpoint's names.
-  std::map<std::string, StoredWeight> saved_tables_;  ///< Those that are no copies, by our names.
+  std::map<std::string, nn::StoredWeight> saved_tables_;  ///< Those that are no copies, by our names.
 };
 
 }  // namespace
 
 std::shared_ptr<const WeightSource> with_lora(std::shared_ptr<const WeightSource> base,
-                                              std::shared_ptr<const WeightSource> adapter, const LoraConfig& config,
+                                              std::shared_ptr<const WeightSource> adapter, const nn::LoraConfig& config,
                                               std::int64_t tokenizer_size) {
   return std::make_shared<MergedWeights>(std::move(base), std::move(adapter), config, tokenizer_size);
 }

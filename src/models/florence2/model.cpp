@@ -10,8 +10,8 @@
 #include "models/florence2/answers.h"
 #include "models/florence2/checkpoint.h"
 #include "models/florence2/engine.h"
-#include "models/florence2/lora_config.h"
 #include "models/florence2/tasks.h"
+#include "nn/lora_config.h"
 
 namespace pumice::florence2 {
 
@@ -34,7 +34,7 @@ void require_tokenizer(const std::string& path) {
 Config config_with_adapter(const std::string& folder, const std::string& lora) {
   Config config = load_config(folder);
   if (lora.empty()) return config;
-  for (std::string& notice : LoraConfig(lora).notices()) config.notices.push_back(std::move(notice));
+  for (std::string& notice : nn::LoraConfig(lora).notices()) config.notices.push_back(std::move(notice));
   return config;
 }
 

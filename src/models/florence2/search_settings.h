@@ -2,7 +2,7 @@
 
 #include <pumice/search.h>
 
-#include "models/florence2/settings_file.h"
+#include "formats/settings_file.h"
 
 namespace pumice::florence2 {
 

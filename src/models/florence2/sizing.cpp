@@ -29,15 +29,16 @@ int power_of_two_below(std::size_t n) {
 
 }  // namespace
 
-Sizing::Sizing(const Blueprint& blueprint, const DeviceInfo& device, const ModelOptions& options)
-    : config_(blueprint.config),
-      element_bytes_(size_of(blueprint.dtype)),
+Sizing::Sizing(const Config& config, const WeightSource& weights, DType dtype, const DeviceInfo& device,
+               const ModelOptions& options)
+    : config_(config),
+      element_bytes_(size_of(dtype)),
       device_bytes_(device.memory_bytes > 0 ? device.memory_bytes : assumed_device_bytes),
       is_gpu_(device.is_gpu),
       image_size_(options.image_size.value_or(config_.image_size)),
       vision_batch_(options.vision_batch) {
   PUMICE_CHECK(vision_batch_ >= 0, "vision_batch is {}", vision_batch_);
-  const WeightNames names(blueprint.weights);
+  const WeightNames names(weights);
   encoder_positions_ = position_count(names, Stack::encoder);
   decoder_positions_ = position_count(names, Stack::decoder);
   if (config_.stages.empty()) return;
@@ -62,28 +63,28 @@ int Sizing::padded_batch(int count) const {
 
 VisionShape Sizing::vision(int images) const { return {std::min(padded_batch(images), vision_batch_), image_size_}; }
 
-MemoryShape Sizing::memory(int prompts, int prompt_tokens) const {
+EncoderShape Sizing::encoder(int prompts, int prompt_tokens) const {
   const auto length = static_cast<int>(round_up(image_tokens_ + prompt_tokens, length_bucket));
   return {padded_batch(prompts), image_tokens_, std::min(length, encoder_positions_)};
 }
 
 int Sizing::searches_within(std::size_t bytes, const StepShape& shape) const {
-  const std::size_t cached_tokens = shape.memory.length + static_cast<std::size_t>(shape.beams) * shape.capacity;
+  const std::size_t cached_tokens = shape.encoder.length + static_cast<std::size_t>(shape.beams) * shape.capacity;
   const std::size_t caches = 2 * cached_tokens * config_.decoder.layers * config_.text_width;
-  const std::size_t activations = std::size_t{4} * shape.memory.length * config_.encoder.ffn_width;
+  const std::size_t activations = std::size_t{4} * shape.encoder.length * config_.encoder.ffn_width;
   return power_of_two_below(bytes / ((caches + activations) * element_bytes_));
 }
 
 StepShape Sizing::step(int prompts, int prompt_tokens, int beams, int max_tokens) const {
   // The start token needs a slot too; eight keep the rows aligned.
-  StepShape shape = {memory(prompts, prompt_tokens), beams, power_of_two_above(std::max(max_tokens, 64)) + 8};
-  shape.memory.batch = std::min(shape.memory.batch, searches_within(device_bytes_ / 3, shape));
+  StepShape shape = {encoder(prompts, prompt_tokens), beams, power_of_two_above(std::max(max_tokens, 64)) + 8};
+  shape.encoder.batch = std::min(shape.encoder.batch, searches_within(device_bytes_ / 3, shape));
   return shape;
 }
 
-ScoreShape Sizing::score(const MemoryShape& memory, int candidates, int tokens) const {
+ScoreShape Sizing::score(const EncoderShape& encoder, int candidates, int tokens) const {
   const int length = std::min(power_of_two_above(std::max(tokens, 8)), decoder_positions_);
-  return {memory, std::min(padded_batch(candidates), std::max(score_tokens / length, 1)), length};
+  return {encoder, std::min(padded_batch(candidates), std::max(score_tokens / length, 1)), length};
 }
 
 int Sizing::default_batch() const {

@@ -8,7 +8,8 @@ namespace pumice::florence2 {
 
 class Sizing {
  public:
-  Sizing(const Blueprint& blueprint, const DeviceInfo& device, const ModelOptions& options);
+  Sizing(const Config& config, const WeightSource& weights, DType dtype, const DeviceInfo& device,
+         const ModelOptions& options);
 
   Size image_size() const { return image_size_; }
   int image_tokens() const { return image_tokens_; }
@@ -18,11 +19,11 @@ class Sizing {
 
   /// For the next micro-batch of `images`.
   VisionShape vision(int images) const;
-  MemoryShape memory(int prompts, int prompt_tokens) const;
+  EncoderShape encoder(int prompts, int prompt_tokens) const;
   /// For the next part of `prompts`: as many as fit the device.
   StepShape step(int prompts, int prompt_tokens, int beams, int max_tokens) const;
   /// For the next part of `candidates`, the longest of which has `tokens`.
-  ScoreShape score(const MemoryShape& memory, int candidates, int tokens) const;
+  ScoreShape score(const EncoderShape& encoder, int candidates, int tokens) const;
   int default_batch() const;
 
  private:

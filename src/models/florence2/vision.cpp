@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/check.h"
+#include "models/florence2/layers.h"
 
 // Grids are [B, H, W, C] throughout. Transposes and reshapes become strides, so none of those here moves data.
 
@@ -15,22 +16,20 @@ constexpr const char* row_table = "multi_modal_projector.image_position_embed.ro
 constexpr const char* column_table = "multi_modal_projector.image_position_embed.column_embeddings.weight";
 constexpr const char* temporal_table = "multi_modal_projector.visual_temporal_embed.pos_idx_to_embed";
 
-Value convolve(Network& network, const std::string& layer, const Value& x, std::int64_t width, int kernel,
-               const Conv2dOptions& options) {
-  const Value weight = network.weight(layer + ".weight", {width, x.dim(3) / options.groups, kernel, kernel});
-  const Value bias = network.weight(layer + ".bias", {width});
-  return transpose(conv2d(transpose(x, {0, 3, 1, 2}), weight, bias, options), {0, 2, 3, 1});
+Value convolve(const nn::Scope& layer, const Value& x, std::int64_t width, int kernel, const Conv2dOptions& options) {
+  // The config's kernels decide how many tokens an image has, so the checkpoint must agree with them.
+  layer.param("weight", {width, nn::any_size, kernel, kernel});
+  return transpose(nn::conv2d(layer, transpose(x, {0, 3, 1, 2}), options), {0, 2, 3, 1});
 }
 
-Value plus_depthwise(Network& network, const std::string& layer, const Value& x) {
-  return x + convolve(network, layer, x, x.dim(3), 3, {.padding = 1, .groups = x.dim(3)});
+Value plus_depthwise(const nn::Scope& layer, const Value& x) {
+  return x + convolve(layer, x, x.dim(3), 3, {.padding = 1, .groups = x.dim(3)});
 }
 
-Value embed_patches(Network& network, const std::string& prefix, const VisionStage& stage, Value x) {
-  if (stage.norm_first) x = network.norm(prefix + "norm", x);
-  x = convolve(network, prefix + "conv", x, stage.width, stage.kernel,
-               {.stride = stage.stride, .padding = stage.padding});
-  return stage.norm_first ? x : network.norm(prefix + "norm", x);
+Value embed_patches(const nn::Scope& layer, const VisionStage& stage, Value x) {
+  if (stage.norm_first) x = nn::layer_norm(layer / "norm", x);
+  x = convolve(layer / "conv", x, stage.width, stage.kernel, {.stride = stage.stride, .padding = stage.padding});
+  return stage.norm_first ? x : nn::layer_norm(layer / "norm", x);
 }
 
 Value attend_packed(const Value& qkv, const AttentionOptions& options = {}) {
@@ -38,64 +37,65 @@ Value attend_packed(const Value& qkv, const AttentionOptions& options = {}) {
   return attention(q, k, v, options);
 }
 
-Value window_attention(Network& network, const std::string& prefix, const VisionStage& stage, const Value& x) {
-  const std::int64_t side = network.config().window, heads = stage.heads, head_width = stage.width / heads;
+Value window_attention(const nn::Scope& layer, const VisionStage& stage, std::int64_t side, const Value& x) {
+  const std::int64_t heads = stage.heads, head_width = stage.width / heads;
   const std::int64_t batch = x.dim(0), height = x.dim(1), width = x.dim(2);
   const std::int64_t down = ceil_div(height, side), across = ceil_div(width, side);
   const bool is_padded = height % side != 0 || width % side != 0;
 
   // Padded cells are not masked: their keys and values are the bias.
   const Value grid = is_padded ? pad(x, {0, 0, 0}, {down * side - height, across * side - width, 0}) : x;
-  Value qkv = network.dense(prefix + "qkv", grid, 3 * stage.width);
+  Value qkv = nn::linear(layer / "qkv", grid, {.width = 3 * stage.width});
   qkv = reshape(qkv, {batch * down, side, across, side, 3, heads, head_width});
   qkv = reshape(transpose(qkv, {4, 0, 2, 5, 1, 3, 6}), {3, batch * down * across, heads, side * side, head_width});
 
   Value mixed = reshape(attend_packed(qkv), {batch * down, across, heads, side, side, head_width});
   mixed = reshape(transpose(mixed, {0, 3, 1, 4, 2, 5}), grid.shape());
   if (is_padded) mixed = crop(crop(mixed, 1, 0, height), 2, 0, width);
-  return network.dense(prefix + "proj", mixed, stage.width);
+  return nn::linear(layer / "proj", mixed, {.width = stage.width});
 }
 
 /// Attention in which a group's channels are the tokens, and the cells their features.
-Value channel_attention(Network& network, const std::string& prefix, const VisionStage& stage, const Value& x) {
+Value channel_attention(const nn::Scope& layer, const VisionStage& stage, const Value& x) {
   const std::int64_t cells = x.dim(1) * x.dim(2);
-  Value qkv = network.dense(prefix + "qkv", x, 3 * stage.width);
+  Value qkv = nn::linear(layer / "qkv", x, {.width = 3 * stage.width});
   qkv = transpose(reshape(qkv, {x.dim(0), cells, 3, stage.groups, stage.width / stage.groups}), {2, 0, 3, 4, 1});
   const Value mixed = attend_packed(qkv, {.scale = 1 / std::sqrt(static_cast<double>(cells))});
-  return network.dense(prefix + "proj", reshape(transpose(mixed, {0, 3, 1, 2}), x.shape()), stage.width);
+  return nn::linear(layer / "proj", reshape(transpose(mixed, {0, 3, 1, 2}), x.shape()), {.width = stage.width});
 }
 
 enum class BlockKind { spatial, channel };
 
-Value vision_block(Network& network, const std::string& unit, BlockKind kind, const VisionStage& stage, Value x) {
-  const std::string prefix = unit + (kind == BlockKind::spatial ? "spatial_block." : "channel_block.");
-  x = plus_depthwise(network, prefix + "conv1", x);
-  const Value normalised = network.norm(prefix + "norm1", x);
-  x = x + (kind == BlockKind::spatial ? window_attention(network, prefix + "window_attn.", stage, normalised)
-                                      : channel_attention(network, prefix + "channel_attn.", stage, normalised));
-  x = plus_depthwise(network, prefix + "conv2", x);
-  return x + network.feed_forward(prefix + "ffn.", network.norm(prefix + "norm2", x), mlp_ratio * stage.width);
+Value vision_block(const nn::Scope& unit, BlockKind kind, const VisionStage& stage, int window, Value x) {
+  const nn::Scope block = unit / (kind == BlockKind::spatial ? "spatial_block" : "channel_block");
+  x = plus_depthwise(block / "conv1", x);
+  const Value normalised = nn::layer_norm(block / "norm1", x);
+  x = x + (kind == BlockKind::spatial ? window_attention(block / "window_attn", stage, window, normalised)
+                                      : channel_attention(block / "channel_attn", stage, normalised));
+  x = plus_depthwise(block / "conv2", x);
+  return x + feed_forward(block / "ffn", nn::layer_norm(block / "norm2", x), mlp_ratio * stage.width);
 }
 
 /// [H, W, C]: the column's embedding beside the row's, plus that of the first and only frame.
-Value cell_positions(Network& network, std::int64_t height, std::int64_t width, std::int64_t channels) {
+Value cell_positions(const nn::Scope& model, std::int64_t height, std::int64_t width, std::int64_t channels) {
   const std::int64_t half = channels / 2;
-  const Value columns = crop(network.table(column_table, channels - half), 0, 0, width);
-  const Value rows = unsqueeze(crop(network.table(row_table, half), 0, 0, height), 1);
+  const Value columns = crop(model.param(column_table, {nn::any_size, channels - half}), 0, 0, width);
+  const Value rows = unsqueeze(crop(model.param(row_table, {nn::any_size, half}), 0, 0, height), 1);
   const Value grid =
       concat({broadcast_to(columns, {height, width, channels - half}), broadcast_to(rows, {height, width, half})}, 2);
-  return grid + entry_of(network.table(temporal_table, channels), 0);
+  return grid + entry_of(model.param(temporal_table, {nn::any_size, channels}), 0);
 }
 
-Value project_cells(Network& network, const Value& grid) {
-  const std::int64_t channels = grid.dim(3), text_width = network.config().text_width;
-  const Value placed = grid + cell_positions(network, grid.dim(1), grid.dim(2), channels);
+Value project_cells(const nn::Scope& model, bool is_microsoft, std::int64_t text_width, const Value& grid) {
+  const std::int64_t channels = grid.dim(3);
+  const Value placed = grid + cell_positions(model, grid.dim(1), grid.dim(2), channels);
   const Value cells = reshape(placed, {grid.dim(0), -1, channels});
   const Value tokens = concat({mean(cells, 1, true), cells}, 1);
-  const Value projection = network.names().is_microsoft()
-                               ? transpose(network.weight(projection_name, {channels, text_width}), 0, 1)
-                               : network.weight(projection_name, {text_width, channels});
-  return network.norm("multi_modal_projector.image_proj_norm", linear(tokens, projection));
+  const nn::Scope projector = model / "multi_modal_projector";
+  const Value projected =
+      is_microsoft ? linear(tokens, transpose(model.param(projection_name, {channels, text_width}), 0, 1))
+                   : nn::linear(projector / "image_projection", tokens, {.width = text_width, .bias = false});
+  return nn::layer_norm(projector / "image_proj_norm", projected);
 }
 
 /// How many cells of the last stage a side of `pixels` gives, each of which needs a row of `table`.
@@ -121,21 +121,21 @@ int image_token_count(const Config& config, const WeightNames& names, Size size)
   return static_cast<int>(cells) + 1;
 }
 
-Value image_tokens(Network& network, const Value& pixels) {
-  const std::vector<VisionStage>& stages = network.config().stages;
-  PUMICE_CHECK(!stages.empty(), "the config has no vision stages");
-  image_token_count(network.config(), network.names(),
-                    {static_cast<int>(pixels.dim(2)), static_cast<int>(pixels.dim(1))});
+Value image_tokens(const Config& config, const nn::Scope& model, const Value& pixels) {
+  PUMICE_CHECK(!config.stages.empty(), "the config has no vision stages");
+  const WeightNames names(model.weights());
+  image_token_count(config, names, {static_cast<int>(pixels.dim(2)), static_cast<int>(pixels.dim(1))});
+  const nn::Scope tower = model / "vision_tower";
   Value x = pixels;
-  for (std::size_t s = 0; s < stages.size(); ++s) {
-    x = embed_patches(network, fmt::format("vision_tower.convs.{}.", s), stages[s], x);
-    for (int b = 0; b < stages[s].depth; ++b) {
-      const std::string unit = fmt::format("vision_tower.blocks.{}.{}.", s, b);
-      x = vision_block(network, unit, BlockKind::spatial, stages[s], x);
-      x = vision_block(network, unit, BlockKind::channel, stages[s], x);
+  for (int s = 0; s < std::ssize(config.stages); ++s) {
+    const VisionStage& stage = config.stages[s];
+    x = embed_patches(tower / "convs" / s, stage, x);
+    for (int b = 0; b < stage.depth; ++b) {
+      x = vision_block(tower / "blocks" / s / b, BlockKind::spatial, stage, config.window, x);
+      x = vision_block(tower / "blocks" / s / b, BlockKind::channel, stage, config.window, x);
     }
   }
-  return project_cells(network, x);
+  return project_cells(model, names.is_microsoft(), config.text_width, x);
 }
 
 }  // namespace pumice::florence2

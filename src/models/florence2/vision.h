@@ -2,7 +2,9 @@
 
 // DaViT, and the projection of its cells to text tokens.
 
-#include "models/florence2/network.h"
+#include <pumice/florence2.h>
+
+#include "models/florence2/weight_names.h"
 
 namespace pumice::florence2 {
 
@@ -10,6 +12,6 @@ namespace pumice::florence2 {
 int image_token_count(const Config& config, const WeightNames& names, Size size);
 
 /// Normalised pixels [B, H, W, 3] to [B, image tokens, text width].
-Value image_tokens(Network& network, const Value& pixels);
+Value image_tokens(const Config& config, const nn::Scope& model, const Value& pixels);
 
 }  // namespace pumice::florence2

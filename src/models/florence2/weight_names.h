@@ -2,7 +2,7 @@
 
 // The graphs name weights as transformers does, without its leading "model.". This finds them in either layout.
 
-#include <pumice/weights.h>
+#include <pumice/nn.h>
 
 #include <string>
 
@@ -15,10 +15,7 @@ inline constexpr const char* head_name = "lm_head.weight";
 inline constexpr const char* logit_bias_name = "final_logits_bias";
 inline constexpr const char* projection_name = "multi_modal_projector.image_projection.weight";
 
-/// A name without the parts that `torch.compile` and the parallel wrappers add, such as "_orig_mod." and "module.".
-std::string unwrapped_name(const std::string& name);
-/// `source` with each name unwrapped.
-std::shared_ptr<const WeightSource> unwrapped(std::shared_ptr<const WeightSource> source);
+bool is_token_table(const std::string& name);
 
 /// Our name for a tensor of a checkpoint in either layout.
 PUMICE_API std::string plain_name(const std::string& stored);
@@ -33,6 +30,8 @@ class WeightNames {
   bool is_microsoft() const { return microsoft_; }
   /// What the checkpoint would call the tensor, whether or not it has it.
   std::string stored(const std::string& name) const;
+  /// As `stored`, but a token table that is not stored apart has the name of the one that is.
+  std::string stored_or_tied(const std::string& name) const;
   bool contains(const std::string& name) const { return source_.contains(stored(name)); }
   /// Throws an error that names a tensor that is missing.
   TensorType type(const std::string& name) const;
@@ -48,5 +47,8 @@ class WeightNames {
   const WeightSource& source_;
   bool microsoft_ = true;
 };
+
+/// The root of the model's layers, under our names. It sets `options.rename`, and `weights` must outlive it.
+PUMICE_API nn::Scope model_scope(const Graph& graph, const WeightSource& weights, nn::ScopeOptions options = {});
 
 }  // namespace pumice::florence2

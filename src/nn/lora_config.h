@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "models/florence2/settings_file.h"
+#include "formats/settings_file.h"
 
-namespace pumice::florence2 {
+namespace pumice::nn {
 
 /// PEFT's adapter_config.json.
-class LoraConfig {
+class PUMICE_API LoraConfig {
  public:
   /// Reads it from an adapter's folder. Throws for a variant that is more than a sum with the base weights.
   explicit LoraConfig(const std::string& folder);
@@ -22,6 +22,8 @@ class LoraConfig {
   std::vector<int> trained_tokens(const std::string& module) const;
   /// Whether `modules_to_save` names the module of this tensor.
   bool trains_copy(const std::string& tensor) const;
+  /// Whether the layers store their matrices as [inputs, outputs], as GPT-2's do.
+  bool is_fan_in_fan_out() const { return file_["fan_in_fan_out"].flag(false); }
 
  private:
   double alpha(const std::string& module) const;
@@ -30,4 +32,4 @@ class LoraConfig {
   Setting file_;
 };
 
-}  // namespace pumice::florence2
+}  // namespace pumice::nn

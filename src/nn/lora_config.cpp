@@ -1,13 +1,13 @@
-#include "models/florence2/lora_config.h"
+#include "nn/lora_config.h"
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
 #include <set>
 
-#include "models/florence2/weight_names.h"
+#include "nn/wrappers.h"
 
-namespace pumice::florence2 {
+namespace pumice::nn {
 namespace {
 
 constexpr UnsupportedKey refused_lora_keys[] = {
@@ -114,4 +114,4 @@ double LoraConfig::alpha(const std::string& module) const {
   return found.value_or(file_["lora_alpha"].real(8));
 }
 
-}  // namespace pumice::florence2
+}  // namespace pumice::nn

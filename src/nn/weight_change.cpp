@@ -1,9 +1,9 @@
-#include "models/florence2/weight_change.h"
+#include "nn/weight_change.h"
 
 #include <algorithm>
 #include <cstring>
 
-namespace pumice::florence2 {
+namespace pumice::nn {
 namespace {
 
 /// A tensor as an f32 matrix: its first axis by the rest.
@@ -96,4 +96,4 @@ Tensor WeightChange::read() const {
   return result;
 }
 
-}  // namespace pumice::florence2
+}  // namespace pumice::nn

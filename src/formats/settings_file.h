@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pumice::florence2 {
+namespace pumice {
 
 /// A value in a JSON file, which may be absent; null counts as absent. Reading an absent one gives the fallback, and
 /// reading one of the wrong type throws an error that names the file and the key.
@@ -52,4 +52,4 @@ struct UnsupportedKey {
   const char* neutral = "";
 };
 
-}  // namespace pumice::florence2
+}  // namespace pumice

@@ -1,4 +1,4 @@
-#include "models/florence2/settings_file.h"
+#include "formats/settings_file.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -6,7 +6,7 @@
 #include "core/check.h"
 #include "formats/json.h"
 
-namespace pumice::florence2 {
+namespace pumice {
 namespace {
 
 const formats::Json& as_json(const std::shared_ptr<const void>& value) {
@@ -104,4 +104,4 @@ void Setting::reject(const std::string& complaint) const {
   fail(ErrorKind::invalid_file, "{}: {} {}", file_, key_, complaint);
 }
 
-}  // namespace pumice::florence2
+}  // namespace pumice

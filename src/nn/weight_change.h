@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace pumice::florence2 {
+namespace pumice::nn {
 
 /// A tensor that is read only when it is needed. Its source must outlive it.
 struct StoredWeight {
@@ -18,10 +18,12 @@ struct StoredWeight {
   Tensor read() const { return source->read(key); }
 };
 
-bool same_contents(const StoredWeight& first, const StoredWeight& second);
+inline bool is_filled_matrix(const Shape& shape) { return shape.size() == 2 && element_count(shape) > 0; }
+
+PUMICE_API bool same_contents(const StoredWeight& first, const StoredWeight& second);
 
 /// What an adapter makes of one tensor, in the order of these steps. Any step but the first makes the result f32.
-struct WeightChange {
+struct PUMICE_API WeightChange {
   StoredWeight start;
   bool transposes_start = false;
 
@@ -42,4 +44,4 @@ struct WeightChange {
   Tensor read() const;
 };
 
-}  // namespace pumice::florence2
+}  // namespace pumice::nn
