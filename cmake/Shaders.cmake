@@ -58,8 +58,10 @@ file(CONFIGURE OUTPUT ${pumice_generated}/shaders/codes.glsl CONTENT "${glsl}")
 
 # pumice_add_shader(NAME [VARIANTS...]): shaders/NAME.comp and each NAME_VARIANT.comp, which share its parameters.
 # The variant `relay` is NAME.comp again, with RELAY defined.
-# Appends generated/shaders/NAME.h and NAME.cpp to `shader_sources`.
+# Appends generated/shaders/NAME.h and NAME.cpp to `shader_sources`, and the names of all those to `shader_modules`.
 function(pumice_add_shader name)
+  list(TRANSFORM ARGN PREPEND ${name}_ OUTPUT_VARIABLE variant_names)
+  set(shader_modules ${shader_modules} ${name} ${variant_names} PARENT_SCOPE)
   file(GLOB includes ${PROJECT_SOURCE_DIR}/shaders/lib/*.glsl)
   set(out ${pumice_generated}/shaders)
   set(modules ${name})

@@ -7,8 +7,13 @@ pumice_add_shader(matmul khr nv)
 foreach(shader attention_decode matvec search)
   pumice_add_shader(${shader} relay)
 endforeach()
-foreach(shader conv cross_entropy depthwise elementwise interpolate normalize reduce transpose)
-  pumice_add_shader(${shader})
+# Any other shader has no variants.
+file(GLOB shader_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shaders/*.comp)
+foreach(file IN LISTS shader_files)
+  cmake_path(GET file STEM shader)
+  if(NOT shader IN_LIST shader_modules)
+    pumice_add_shader(${shader})
+  endif()
 endforeach()
 
 # One translation unit embeds them all. The rules above belong to this folder, hence the target of its own.
@@ -18,12 +23,12 @@ string(JOIN "" lines ${lines})
 file(CONFIGURE OUTPUT ${pumice_generated}/embedded_shaders.cpp CONTENT "${lines}")
 add_custom_target(pumice_shaders DEPENDS ${shader_sources})
 
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
 set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp dispatch_list.cpp encoder.cpp
   features.cpp heap.cpp instance.cpp interop.cpp mailbox.cpp ordering.cpp overflow_flags.cpp
   pipelines.cpp program.cpp queue.cpp relay.cpp runner.cpp
-  kernels/attention.cpp kernels/conv.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/matvec.cpp
-  kernels/reduce.cpp kernels/rows.cpp kernels/search.cpp
+  ${kernel_sources}
   ${pumice_generated}/embedded_shaders.cpp)
 # Objects of their own, since flags on single sources would keep them out of unity batches.
 add_library(pumice_vulkan_objects OBJECT ${sources})
