@@ -76,6 +76,9 @@ if(PUMICE_FLORENCE2)
   add_subdirectory(src/text)
 endif()
 
+if(PUMICE_TESTS AND PUMICE_EXAMPLES)
+  enable_testing()  # Before the examples, since the lessons test themselves.
+endif()
 if(PUMICE_EXAMPLES)
   add_subdirectory(examples/common)
   add_subdirectory(examples)
@@ -91,7 +94,6 @@ endif()
 
 if(PUMICE_TESTS AND PUMICE_EXAMPLES)
   find_package(GTest REQUIRED)
-  enable_testing()
   add_subdirectory(tests/support)
   add_subdirectory(tests/core)
   add_subdirectory(tests/ir)

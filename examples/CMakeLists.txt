@@ -1,8 +1,7 @@
-foreach(example quick_start lowering)
-  add_executable(${example} ${example}.cpp)
-  target_link_libraries(${example} PRIVATE pumice::pumice)
-endforeach()
+add_executable(lowering lowering.cpp)
+target_link_libraries(lowering PRIVATE pumice::pumice)
 
+add_subdirectory(tutorial)
 add_subdirectory(usleep)
 
 # Unlike the library, this one links the Vulkan loader, as an application with its own device would.

@@ -9,4 +9,6 @@ if(PUMICE_FLORENCE2)
 endif()
 
 # A binary of its own, because it replaces operator new.
-pumice_add_test(out_of_memory_test SOURCES failing_new.cpp out_of_memory_test.cpp LIBRARIES pumice_random_graphs)
+pumice_add_test(out_of_memory_test
+  SOURCES failing_new.cpp out_of_memory_test.cpp real_time_test.cpp
+  LIBRARIES pumice_random_graphs)

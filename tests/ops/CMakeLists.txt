@@ -28,8 +28,6 @@ pumice_add_test(ops_test
   LIBRARIES pumice_op_harness pumice_usleep)
 add_dependencies(ops_test pumice-usleep)
 
-add_test(NAME example_quick_start COMMAND quick_start)
-set_tests_properties(example_quick_start PROPERTIES PASS_REGULAR_EXPRESSION "^1 5.5 10 6 2 11 20 11.5 3 16.5 30 on ")
 add_test(NAME example_lowering COMMAND lowering $<IF:$<BOOL:${PUMICE_VULKAN}>,vulkan,cpu>)
 set_tests_properties(example_lowering PROPERTIES PASS_REGULAR_EXPRESSION "Lowered.*conv2d.*matmul.*Kernels.*agrees")
 pumice_shard_test(ops_test 4)

@@ -1,0 +1,17 @@
+# Each N_NAME.cpp is the program lesson_N_NAME, and a test that it prints its lines that start with "// > ".
+file(GLOB lessons CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS lessons)
+  cmake_path(GET source STEM name)
+  add_executable(lesson_${name} ${source})
+  target_compile_options(lesson_${name} PRIVATE -O0)  # The library does the work.
+  target_link_libraries(lesson_${name} PRIVATE pumice::pumice)
+  if(PUMICE_TESTS)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(STRINGS ${source} lines REGEX "^// > ")
+    list(TRANSFORM lines REPLACE "^// > " "")
+    list(JOIN lines "\n" expected)
+    string(REGEX REPLACE "[][.*+?()^$|]" "\\\\\\0" expected "${expected}")
+    add_test(NAME lesson_${name} COMMAND lesson_${name})
+    set_tests_properties(lesson_${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected}\n$")
+  endif()
+endforeach()

@@ -1,0 +1,32 @@
+// The calls that docs/real-time.md allows in an audio callback.
+
+#include "faults/failing_new.h"
+#include "faults/random_graph.h"
+
+namespace pumice::test {
+namespace {
+
+TEST(RealTime, ARunOnOneCpuThreadAllocatesNothing) {
+  const Device device = Device::open("cpu", {.threads = 1});
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    const RandomGraph sample = make_random_graph(seed, 20);
+    const Precision precision = seed % 3 == 0 ? Precision::f32 : seed % 3 == 1 ? Precision::f16 : Precision::int8;
+    Session session(compile(sample.graph, Parameters(device, sample.weights), {.precision = precision}));
+    session.run(sample.inputs);
+    const auto& [name, given] = *sample.inputs.begin();
+    const DeviceTensor input = session.tensor(name), output = session.tensor(sample.graph.outputs()[0].name);
+    const DeviceTensor copy(device, output.type());
+    Tensor result = output.read();
+
+    const FailingNew no_allocation(0);
+    input.write_bytes(0, given.data(), given.bytes());
+    session.submit();
+    session.wait();
+    copy.copy_bytes(0, output, 0, result.bytes());
+    copy.read_bytes(0, result.mutable_data(), result.bytes());
+    EXPECT_FALSE(FailingNew::has_failed()) << seed;
+  }
+}
+
+}  // namespace
+}  // namespace pumice::test
