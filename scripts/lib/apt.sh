@@ -12,7 +12,7 @@ build_packages=(
 # shellcheck disable=SC2034
 test_packages=(vulkan-validationlayers curl parallel python3-venv)
 # shellcheck disable=SC2034
-lint_packages=(git clang clang-format clang-tidy libclang-rt-dev llvm shellcheck python3-venv)
+lint_packages=(git clang clang-format clang-tidy doxygen libclang-rt-dev llvm shellcheck python3-venv)
 
 # Any flavour of libcurl will do, and they conflict: installing ours would remove the user's.
 is_installed() {
