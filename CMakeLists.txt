@@ -80,6 +80,7 @@ if(PUMICE_TESTS AND PUMICE_EXAMPLES)
   enable_testing()  # Before the examples, since the lessons test themselves.
 endif()
 if(PUMICE_EXAMPLES)
+  add_subdirectory(src/core/platform/console)
   add_subdirectory(examples/common)
   add_subdirectory(examples)
   add_subdirectory(examples/custom_backend)

@@ -11,6 +11,7 @@
 #include <CLI/CLI.hpp>
 
 #include "common/terminal.h"
+#include "console.h"
 
 namespace pumice::cli {
 
@@ -179,8 +180,8 @@ bool CommandLine::parse(int argc, char** argv) {
 }
 
 int run_main(const std::string& program, const std::function<int()>& body) {
-  reserve_standard_streams();
-  const auto report = [&](const std::string& message) { note(program + ": " + printable_lines(message)); };
+  console::prepare();
+  const auto report = [&](const std::string& message) { note(program + ": " + printable(message, true)); };
   try {
     const int status = body();
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;

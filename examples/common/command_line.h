@@ -53,7 +53,7 @@ class CommandLine {
 
 /// Runs a binary's body and returns its exit status: the body's own, 2 for a UsageError, 1 for any other exception
 /// or when standard output could not be written. Errors go to standard error, after the program's name.
-/// It first reserves the standard streams.
+/// It first prepares the console.
 int run_main(const std::string& program, const std::function<int()>& body);
 
 }  // namespace pumice::cli

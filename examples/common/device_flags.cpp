@@ -8,19 +8,23 @@
 #include <pumice/error.h>
 
 #include "common/terminal.h"
-#include "core/text.h"
 
 namespace pumice::cli {
 namespace {
 
-constexpr auto choice_name = [](auto choice) { return to_string(choice); };
+template <class Choices>
+std::string choice_names(const Choices& choices) {
+  std::string names;
+  for (const auto choice : choices) names += (names.empty() ? "" : ", ") + to_string(choice);
+  return names;
+}
 
 template <class Choice>
 Choice parse_choice(const std::string& word, std::initializer_list<Choice> choices) {
   for (const Choice choice : choices) {
     if (to_string(choice) == word) return choice;
   }
-  throw UsageError("expected one of " + join(choices, choice_name));
+  throw UsageError("expected one of " + choice_names(choices));
 }
 
 bool is_device_id(const std::string& id) {
@@ -59,7 +63,7 @@ void add_device_flags(CommandLine& command_line, DeviceFlags& flags) {
 
 void print_devices() {
   for (const DeviceInfo& info : Device::list()) {
-    const std::string tiers = info.tiers.empty() ? "" : "; tiers: " + join(info.tiers, choice_name);
+    const std::string tiers = info.tiers.empty() ? "" : "; tiers: " + choice_names(info.tiers);
     fmt::print("{:<10} {}{}\n", info.id, printable(info.description), tiers);
   }
 }
@@ -72,7 +76,7 @@ Device open_device(const DeviceFlags& flags) {
   const Precision precision = flags.precision == Precision::automatic ? info.precision : flags.precision;
   const std::string tier = info.tiers.empty() ? "" : ", tier " + to_string(info.tier);
   note(fmt::format("device: {} ({}), {}{}", info.id, printable(info.description), to_string(precision), tier));
-  if (!info.note.empty()) note(printable_lines(info.note));
+  if (!info.note.empty()) note(printable(info.note, true));
   if (flags.profile) device.start_profile();
   return device;
 }

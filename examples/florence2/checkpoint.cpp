@@ -1,27 +1,35 @@
 #include "florence2/checkpoint.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 
+#include <fmt/core.h>
+
+#include "common/progress.h"
 #include "common/terminal.h"
-#include "core/check.h"
-#include "core/platform/file.h"
-#include "florence2/progress.h"
 
 namespace pumice::cli {
 namespace {
+
+std::filesystem::file_status status_of(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::status(path, ignored);
+}
 
 bool looks_like_hub_name(const std::string& text) {
   const std::string name = text.substr(0, text.find('@'));
   const auto slashes = std::count(name.begin(), name.end(), '/');
   // With a subfolder it could as well be a mistyped path, which it is if its parent is here.
-  if (slashes > 1 && platform::is_folder(name.substr(0, name.rfind('/')))) return false;
-  return slashes > 0 && name.find_first_of("./~") != 0 && !name.ends_with('/');
+  if (slashes > 1 && is_directory(status_of(name.substr(0, name.rfind('/'))))) return false;
+  return slashes > 0 && name.find_first_of("./~") != 0 && !name.ends_with('/') &&
+         name.find_first_of(":\\") == std::string::npos;
 }
 
 std::string download_with_progress(const std::string& name, decltype(florence2::download)& download) {
   if (!looks_like_hub_name(name)) {
-    fail(ErrorKind::invalid_file, "{}: no such folder, and not a hub name such as {}", name, florence2::default_model);
+    throw Error(ErrorKind::invalid_file,
+                fmt::format("{}: no such folder, and not a hub name such as {}", name, florence2::default_model));
   }
   constexpr double megabyte = 1e6;
   std::string file;
@@ -47,15 +55,15 @@ std::string download_with_progress(const std::string& name, decltype(florence2::
 }
 
 std::string checkpoint_folder(const std::string& model) {
-  if (platform::is_file(model))
-    fail(ErrorKind::invalid_file, "{}: --model takes the checkpoint's folder, not a file", model);
-  return platform::is_folder(model) ? model : download_with_progress(model, florence2::download);
+  if (is_regular_file(status_of(model)))
+    throw Error(ErrorKind::invalid_file, fmt::format("{}: --model takes the checkpoint's folder, not a file", model));
+  return is_directory(status_of(model)) ? model : download_with_progress(model, florence2::download);
 }
 
 }  // namespace
 
 florence2::Model load_model(const std::string& name, const Device& device, florence2::ModelOptions options) {
-  if (!options.tokenizer.empty() && !platform::is_folder(options.tokenizer) && !platform::is_file(options.tokenizer)) {
+  if (!options.tokenizer.empty() && !exists(status_of(options.tokenizer))) {
     options.tokenizer = download_with_progress(options.tokenizer, florence2::download_tokenizer);
   }
   florence2::Model model(checkpoint_folder(name), device, options);

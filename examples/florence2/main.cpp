@@ -1,123 +1,82 @@
 // pumice-florence2: Florence-2 on images and folders. docs/cli.md describes it.
 
-#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <optional>
 
+#include <fmt/core.h>
+
+#include "common/progress.h"
 #include "common/terminal.h"
-#include "core/check.h"
 #include "florence2/checkpoint.h"
-#include "florence2/format.h"
-#include "florence2/journal.h"
-#include "florence2/pipeline.h"
-#include "florence2/progress.h"
-#include "florence2/resume.h"
+#include "florence2/options.h"
+#include "florence2/readable.h"
 
 namespace pumice::cli {
 namespace {
 
 constexpr const char* program = "pumice-florence2";
 
-void notify(const std::string& text) { note(fmt::format("{}: {}", program, printable(text))); }
-
-/// Sends each finished job to the journal and the terminal.
-class Reporter {
+/// Puts a job's results on standard output, and its errors, notices and progress on standard error.
+class Printer {
  public:
-  Reporter(const Options& options, Journal* journal, std::size_t total)
-      : options_(options), journal_(journal), bar_("images", static_cast<double>(total)) {
-    bar_.show(0);
+  explicit Printer(const Options& options) : options_(options) {}
+
+  void notify(const std::string& text) {
+    if (bar_) bar_->clear();
+    note(fmt::format("{}: {}", program, printable(text)));
   }
 
-  void report(const Job& job) {
-    if (journal_ != nullptr) journal_->append(job);
-    if (!job.notice.empty()) {
-      bar_.clear();
-      notify(job.path + ": " + job.notice);
+  void print(const florence2::ImageReport& image) {
+    if (!image.error.empty()) notify(image.error);
+    const bool is_stored = options_.job.sidecar || !options_.job.output.empty();
+    if (!options_.json && (is_stored || !image.error.empty())) return;
+    const std::string text = options_.json ? image.json : readable_text(image, options_.job.task_label.has_value());
+    if (bar_) bar_->clear();
+    if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+      throw Error(ErrorKind::invalid_file, "cannot write to standard output");
     }
-    if (job.failed()) {
-      bar_.clear();
-      notify(job.error);
-      ++failed_;
-    } else if (!job.sidecar.empty()) {
-      note_cut_answers(job);
-    }
-    if (const std::string text = printed_text(job); !text.empty()) {
-      bar_.clear();
-      if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
-        fail(ErrorKind::invalid_file, "cannot write to standard output");
-      }
-    }
-    bar_.show(static_cast<double>(++reported_));
   }
 
-  std::size_t failed() const { return failed_; }
+  void show(const florence2::JobProgress& progress) {
+    if (!bar_) bar_.emplace("images", static_cast<double>(progress.remaining));
+    bar_->show(static_cast<double>(progress.done + progress.failed));
+    if (progress.remaining == 0) bar_->clear();
+  }
 
  private:
-  /// A sidecar holds the text alone, so it cannot say so itself.
-  void note_cut_answers(const Job& job) {
-    for (const Answer& answer : job.answers) {
-      if (!answer.result.truncated) continue;
-      bar_.clear();
-      notify(fmt::format("{}: the {} was cut off at the token limit", job.sidecar, answer.question->name));
-    }
-  }
-
-  std::string printed_text(const Job& job) const {
-    if (!options_.json) return job.failed() || options_.sidecar || journal_ != nullptr ? "" : readable_text(job);
-    if (job.failed()) return json_error_line(job);
-    std::string lines;
-    for (const Answer& answer : job.answers) lines += json_line(job, answer);
-    return lines;
-  }
-
   const Options& options_;
-  Journal* journal_;
-  ProgressBar bar_;
-  std::size_t reported_ = 0;
-  std::size_t failed_ = 0;
+  std::optional<ProgressBar> bar_;
 };
 
-/// Returns how many failed.
-std::size_t do_jobs(const Options& options, Journal* journal, std::vector<Job> jobs) {
-  // With nothing to look at, there is no reason to download or load a model.
-  if (std::all_of(jobs.begin(), jobs.end(), [](const Job& job) { return job.failed(); })) {
-    Reporter reporter(options, journal, jobs.size());
-    for (const Job& job : jobs) reporter.report(job);
-    return reporter.failed();
-  }
-  const Device device = open_device(options.device);
-  const florence2::Model model = load_model(options.model, device, options.model_options);
-  std::size_t failed = 0;
-  {
-    Reporter reporter(options, journal, jobs.size());
-    run_jobs(model, options, std::move(jobs), [&](const Job& job) { reporter.report(job); });
-    failed = reporter.failed();
-  }
-  finish_profile(options.device, device);
-  return failed;
-}
-
-int run(const Options& options) {
+int run(Options options) {
   const auto start = std::chrono::steady_clock::now();
-  const auto [inputs, passed_over] = list_inputs(options);
-  if (!passed_over.empty()) notify(passed_over);
-  const auto journal = options.output.empty() ? nullptr : std::make_unique<Journal>(options);
-  if (!options.draw_folder.empty()) platform::make_parent_folders(options.draw_folder + "/");
-  auto [jobs, namesakes] = remaining_work(inputs, options, journal.get());
-  if (namesakes > 0) {
-    notify(fmt::format("{} describes other files under the names of {} image(s), which get lines of their own{}",
-                       options.output, namesakes,
-                       options.sidecar && !options.overwrite ? "; their sidecars are kept without --overwrite" : ""));
+  Printer printer(options);
+  options.job.on_notice = [&](const std::string& text) { printer.notify(text); };
+  options.job.on_image = [&](const florence2::ImageReport& image) { printer.print(image); };
+  options.job.on_progress = [&](const florence2::JobProgress& progress) { printer.show(progress); };
+
+  bool was_accepted = false;
+  std::optional<Device> device;
+  std::optional<florence2::Model> model;
+  florence2::JobProgress counts;
+  try {
+    counts = florence2::run_job(options.job, [&]() -> const florence2::Model& {
+      was_accepted = true;
+      device = open_device(options.device);
+      return model.emplace(load_model(options.model, *device, options.model_options));
+    });
+  } catch (const Error& error) {
+    if (!was_accepted && error.kind() == ErrorKind::invalid_argument) throw UsageError(error.what());
+    throw;
   }
-  const std::size_t attempted = jobs.size();
-  const std::size_t failed = do_jobs(options, journal.get(), std::move(jobs));
-  if (inputs.size() != 1 || attempted == 0) {
+  if (device) finish_profile(options.device, *device);
+  if (counts.done + counts.failed != 1 || counts.done_before > 0) {
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    note(fmt::format("{} done, {} failed, {} done before; {:.1f} s, {:.1f} images/s", attempted - failed, failed,
-                     inputs.size() - attempted, seconds, static_cast<double>(attempted - failed) / seconds));
+    note(fmt::format("{} done, {} failed, {} done before; {:.1f} s, {:.1f} images/s", counts.done, counts.failed,
+                     counts.done_before, seconds, static_cast<double>(counts.done) / seconds));
   }
-  return failed == 0 ? 0 : 1;
+  return counts.failed == 0 ? 0 : 1;
 }
 
 }  // namespace

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <limits>
 #include <map>
+#include <tuple>
 
 #include <fmt/core.h>
 
-#include "common/terminal.h"
-#include "core/text.h"
-#include "core/utf8.h"
-#include "text/search.h"
+#include "console.h"
 
 namespace pumice::cli {
 namespace {
@@ -30,7 +29,10 @@ Examples:
   pumice-florence2 --task detailed-caption --sidecar --recursive photos
   pumice-florence2 --shard 0/4 --device vulkan:0 --output part0.jsonl photos)";
 
-/// The flags that `questions_from` combines.
+/// The model refuses more too, but only once it is downloaded and loaded.
+constexpr int most_beams = 64;
+
+/// The flags that `set_requests` combines.
 struct TaskFlags {
   std::vector<std::string> tasks;
   std::optional<std::string> text;
@@ -71,7 +73,7 @@ florence2::Size parse_size(const std::string& text) {
   return {width, height};
 }
 
-Shard parse_shard(const std::string& text) {
+std::pair<std::size_t, std::size_t> parse_shard(const std::string& text) {
   const auto [index, count] = parse_numbers<std::size_t, 2>(text, '/', "I/N, such as 0/4");
   if (index >= count) throw UsageError("I counts from 0, and must be less than N");
   return {index, count};
@@ -89,10 +91,12 @@ std::array<std::uint8_t, 3> parse_colour(const std::string& text) {
       {"white", "fff"}, {"black", "000"},    {"grey", "808080"}, {"gray", "808080"},
       {"red", "f00"},   {"green", "008000"}, {"blue", "00f"}};
   if (text.find(',') != std::string::npos) return parse_numbers<std::uint8_t, 3>(text, ',', form);
-  std::string hex = lower_case(text.substr(text.starts_with('#') ? 1 : 0));
+  std::string word = text;
+  for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::string hex = word.substr(word.starts_with('#') ? 1 : 0);
   if (css_names.contains(hex)) hex = css_names.at(hex);
   // A bare 255 is more likely a level of grey than #225555.
-  if (hex.size() == 3 && hex != lower_case(text)) hex = {hex[0], hex[0], hex[1], hex[1], hex[2], hex[2]};
+  if (hex.size() == 3 && hex != word) hex = {hex[0], hex[0], hex[1], hex[1], hex[2], hex[2]};
   if (hex.size() != 6 || hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
     throw UsageError(fmt::format("expected {}", form));
   }
@@ -109,7 +113,7 @@ void add_model_flags(CommandLine& line, Options& options) {
   line.option("--tokenizer", "DIR|ID", options.model_options.tokenizer, "The tokenizer of a fine-tune that ships none");
   const auto take_size = [&](const std::string& text) { options.model_options.image_size = parse_size(text); };
   line.option("--size", "WxH", take_size, "The model's input size; default the checkpoint's");
-  line.option("--batch", "N", options.batch, 1, 65536, "Images at once; default chosen for the device");
+  line.option("--batch", "N", options.job.batch, 1, 65536, "Images at once; default chosen for the device");
 }
 
 void add_task_flags(CommandLine& line, TaskFlags& flags, Options& options) {
@@ -117,7 +121,7 @@ void add_task_flags(CommandLine& line, TaskFlags& flags, Options& options) {
   const auto take_text = [&](Value text) { flags.text = text; };
   const auto take_region = [&](Value text) { flags.region = parse_region(text); };
   const auto take_prompt = [&](Value text) { flags.common.prompt = text; };
-  const auto take_beams = [&](Value text) { flags.common.beams = parse_count(text, 1, text::max_beams); };
+  const auto take_beams = [&](Value text) { flags.common.beams = parse_count(text, 1, most_beams); };
   const auto take_limit = [&](Value text) { flags.common.max_tokens = parse_count(text, 1); };
   const auto take_ban = [&](Value text) { flags.common.no_repeat = parse_count(text, 0); };
   line.section("Task");
@@ -125,75 +129,77 @@ void add_task_flags(CommandLine& line, TaskFlags& flags, Options& options) {
   line.option("--text", "TEXT", take_text, "The text of a task that takes one");
   line.option("--region", "X1,Y1,X2,Y2", take_region, "The region of a task that takes one, in pixels");
   line.option("--prompt", "TEXT", take_prompt, "A prompt, or a tag and its text; --task then says how to read it");
-  line.repeated("--score", "TEXT", options.candidates, "Score this answer instead of generating one; repeatable");
+  line.repeated("--score", "TEXT", options.job.candidates, "Score this answer instead of generating one; repeatable");
   line.option("--beams", "N", take_beams, "1 is greedy; default the checkpoint's");
   line.option("--max-tokens", "N", take_limit, "The longest answer; default 1024");
   line.option("--no-repeat", "N", take_ban, "Ban repeats of N tokens, or none with 0; default the checkpoint's");
 }
 
 void add_file_flags(CommandLine& line, Options& options) {
-  const auto take_shard = [&](const std::string& text) { options.shard = parse_shard(text); };
-  const auto take_limit = [&](const std::string& text) { options.image_options.max_pixels = parse_megapixels(text); };
-  const auto take_colour = [&](const std::string& text) { options.image_options.background = parse_colour(text); };
-  line.arguments("IMAGE|FOLDER...", options.inputs, "JPEG, PNG, WebP, BMP or TIFF files, or folders of them");
+  florence2::JobOptions& job = options.job;
+  const auto take_shard = [&](const std::string& text) { std::tie(job.shard, job.shards) = parse_shard(text); };
+  const auto take_limit = [&](const std::string& text) { job.image_options.max_pixels = parse_megapixels(text); };
+  const auto take_colour = [&](const std::string& text) { job.image_options.background = parse_colour(text); };
+  line.arguments("IMAGE|FOLDER...", job.inputs, "JPEG, PNG, WebP, BMP or TIFF files, or folders of them");
   line.section("Input");
-  line.flag("--recursive", options.recursive, "Look in subfolders too");
+  line.flag("--recursive", job.recursive, "Look in subfolders too");
   line.option("--shard", "I/N", take_shard, "Do only part I of N, counted from 0");
   line.option("--max-megapixels", "N", take_limit, "Refuse a larger image; default 200");
   line.option("--background", "COLOUR", take_colour, "Flatten transparency onto this, such as white or '#808080'");
   line.section("Output");
   line.flag("--json", options.json, "Print JSON Lines instead of readable text");
-  line.option("--output", "FILE", options.output, "Append JSON Lines there, skipping what it holds; - prints them");
-  line.flag("--sidecar", options.sidecar, "Write photo.txt beside photo.jpg, skipping those that exist");
-  line.flag("--overwrite", options.overwrite, "Redo the sidecars that exist");
-  line.option("--draw", "DIR", options.draw_folder, "Write annotated PNGs there");
-  line.option("--font", "FILE", options.font, "The font for --draw; default one of the system's");
+  line.option("--output", "FILE", job.output, "Append JSON Lines there, skipping what it holds; - prints them");
+  line.flag("--sidecar", job.sidecar, "Write photo.txt beside photo.jpg, skipping those that exist");
+  line.flag("--overwrite", job.overwrite, "Redo the sidecars that exist");
+  line.option("--draw", "DIR", job.draw_folder, "Write annotated PNGs there");
+  line.option("--font", "FILE", job.font, "The font for --draw; default one of the system's");
 }
 
-Question question_for(const std::string& name, const TaskFlags& flags) {
-  const std::optional<florence2::Task> task = florence2::find_task(name);
-  if (!task) {
-    throw UsageError(fmt::format("unknown task '{}'. A fine-tune's own goes in --prompt; the built-in ones are {}",
-                                 name, join(florence2::all_tasks(), florence2::task_name)));
-  }
-  Question question{flags.common, florence2::task_name(*task), florence2::task_tag(*task)};
-  question.request.task = *task;
-  const florence2::TaskInput input = flags.common.prompt ? florence2::TaskInput::none : florence2::task_input(*task);
+florence2::Task task_named(const std::string& name) {
+  if (const std::optional<florence2::Task> task = florence2::find_task(name)) return *task;
+  std::string names;
+  for (const florence2::Task task : florence2::all_tasks()) names += (names.empty() ? "" : ", ") + task_name(task);
+  throw UsageError(
+      fmt::format("unknown task '{}'. A fine-tune's own goes in --prompt; the built-in ones are {}", name, names));
+}
+
+florence2::Request request_for(florence2::Task task, const TaskFlags& flags) {
+  florence2::Request request = flags.common;
+  request.task = task;
+  const florence2::TaskInput input = request.prompt ? florence2::TaskInput::none : task_input(task);
   if (input == florence2::TaskInput::text) {
-    question.input = question.request.text = flags.text.value_or("");
-    if (question.input.find_first_not_of(" \t\r\n") == std::string::npos) {
-      throw UsageError(fmt::format("the task '{}' needs --text", question.name));
+    request.text = flags.text.value_or("");
+    if (request.text.find_first_not_of(" \t\r\n") == std::string::npos) {
+      throw UsageError(fmt::format("the task '{}' needs --text", task_name(task)));
     }
   } else if (input == florence2::TaskInput::region) {
-    if (!flags.region) throw UsageError(fmt::format("the task '{}' needs --region", question.name));
-    question.request.region = flags.region;
-    const auto [x1, y1, x2, y2] = *flags.region;
-    question.input = fmt::format("{},{},{},{}", x1, y1, x2, y2);
+    if (!flags.region) throw UsageError(fmt::format("the task '{}' needs --region", task_name(task)));
+    request.region = flags.region;
   }
-  return question;
+  return request;
 }
 
-std::vector<Question> questions_from(const TaskFlags& flags) {
-  std::vector<Question> questions;
-  const auto any = [&](const auto& holds) { return std::any_of(questions.begin(), questions.end(), holds); };
+void set_requests(const TaskFlags& flags, florence2::JobOptions& job) {
+  using florence2::Request;
+  job.requests.clear();
+  const auto any = [&](const auto& holds) { return std::ranges::any_of(job.requests, holds); };
   for (const std::string& name : flags.tasks) {
-    Question question = question_for(name, flags);
-    if (!any([&](const Question& other) { return other.tag == question.tag; }))
-      questions.push_back(std::move(question));
+    const florence2::Task task = task_named(name);
+    if (!any([&](const Request& other) { return other.task == task; }))
+      job.requests.push_back(request_for(task, flags));
   }
-  if (questions.empty() && flags.common.prompt) {
-    const std::optional<florence2::Task> tagged = florence2::task_in_prompt(*flags.common.prompt);
-    questions.push_back(tagged ? question_for(florence2::task_name(*tagged), flags)
-                               : Question{flags.common, "answer", *flags.common.prompt});
+  if (job.requests.empty()) {
+    const std::string prompt = flags.common.prompt.value_or("");
+    const std::optional<florence2::Task> tagged = florence2::task_in_prompt(prompt);
+    job.requests.push_back(request_for(tagged.value_or(florence2::Task::caption), flags));
+    if (!tagged) job.task_label = flags.common.prompt;
   }
-  if (questions.empty()) questions.push_back(question_for("caption", flags));
-  if (flags.text && !any([](const Question& question) { return !question.request.text.empty(); })) {
+  if (flags.text && !any([](const Request& request) { return !request.text.empty(); })) {
     throw UsageError("--text is for the tasks ground, segment and find, without --prompt");
   }
-  if (flags.region && !any([](const Question& question) { return question.request.region.has_value(); })) {
+  if (flags.region && !any([](const Request& request) { return request.region.has_value(); })) {
     throw UsageError("--region is for segment-region and the region-* tasks, without --prompt");
   }
-  return questions;
 }
 
 }  // namespace
@@ -212,20 +218,18 @@ std::optional<Options> parse_options(int argc, char** argv) {
     print_devices();
     return std::nullopt;
   }
-  options.questions = questions_from(task_flags);
-  if (const auto& colour = options.image_options.background) {
-    const std::string hex = fmt::format("#{:02x}{:02x}{:02x}", (*colour)[0], (*colour)[1], (*colour)[2]);
-    for (Question& question : options.questions) question.background = hex;
-  }
-  if (options.output == "-") {
-    options.output.clear();
+  florence2::JobOptions& job = options.job;
+  set_requests(task_flags, job);
+  job.threads = options.device.options.threads;
+  if (job.output == "-") {
+    job.output.clear();
     options.json = true;
-  } else if ((options.sidecar || !options.output.empty()) && standard_output_is_closed()) {
+  } else if ((job.sidecar || !job.output.empty()) && console::output_is_closed()) {
     options.json = false;  // The results have another home, so the job can go on.
   }
   options.model_options.precision = options.device.precision;
-  if (options.inputs.empty()) throw UsageError("name at least one image or folder");
-  if (options.overwrite && !options.sidecar) throw UsageError("--overwrite is for --sidecar");
+  if (job.inputs.empty()) throw UsageError("name at least one image or folder");
+  if (job.overwrite && !job.sidecar) throw UsageError("--overwrite is for --sidecar");
   return options;
 }
 

@@ -151,7 +151,7 @@ void run_model(const Flags& flags) {
   cli::widening_on_overflow(flags.device, [&](pm::Precision precision) {
     const pm::Executable program =
         pm::compile(graph, pm::Parameters(device, model.weights()), {.precision = precision});
-    if (flags.print) fmt::print("{}", cli::printable_lines(program.graph().to_string()));
+    if (flags.print) fmt::print("{}", cli::printable(program.graph().to_string(), true));
     if (only_prints) return;
 
     pm::Session session(program);

@@ -269,4 +269,17 @@ class PUMICE_API Model {
   std::unique_ptr<detail::ModelData> data_;
 };
 
+// ---- Drawing ----
+
+/// A request with its result, or with the candidates that were scored for it.
+struct Answer {
+  Request request = {};
+  Result result = {};
+  std::vector<Candidate> candidates = {};
+};
+
+/// A copy of `image` with the answers' masks, outlines and labels on it, and those that are only text along its foot.
+/// `font` is a font file to try before the system's, or empty.
+PUMICE_API Image draw(const Image& image, const std::vector<Answer>& answers, const std::string& font = {});
+
 }  // namespace pumice::florence2

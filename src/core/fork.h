@@ -3,19 +3,18 @@
 #include <memory>
 #include <utility>
 
-namespace pumice {
+#include "core/platform/system.h"
 
-/// A number that is different in the child of any later fork.
-unsigned fork_count();
+namespace pumice {
 
 /// The same object, which a forked child never destroys: its destructor may wait for threads that the child lacks,
 /// or call a driver that still serves the parent.
 template <class T>
 std::shared_ptr<T> left_to_parent(std::shared_ptr<T> object) {
-  const unsigned forks = fork_count();
+  const unsigned forks = platform::fork_count();
   auto* const owner = new std::shared_ptr<T>(std::move(object));
   return {owner->get(), [owner, forks](T* /*object*/) {
-            if (fork_count() == forks) delete owner;
+            if (platform::fork_count() == forks) delete owner;
           }};
 }
 

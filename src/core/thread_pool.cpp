@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
-#include <fstream>
 
-#ifdef __linux__
-#include <sched.h>
+#ifdef _MSC_VER
+#include <intrin.h>
 #endif
 
 namespace pumice {
@@ -16,55 +15,18 @@ namespace {
 constexpr std::chrono::microseconds spin_time{200};
 
 void relax_core() {
-#if defined(__x86_64__) || defined(__i386__)
+#if defined(_MSC_VER) && defined(_M_ARM64)
+  __yield();
+#elif defined(_MSC_VER)
+  _mm_pause();
+#elif defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("isb");
 #endif
 }
 
-int affinity_cores() {
-#ifdef __linux__
-  std::vector<cpu_set_t> mask(8);  // 8,192 cores, the most that Linux can be built for.
-  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
-  if (sched_getaffinity(0, bytes, mask.data()) == 0) return CPU_COUNT_S(bytes, mask.data());
-#endif
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
-
-/// The quota that one cgroup folder sets, or 0. Version 2 writes "max" for none, and version 1 writes -1.
-int quota_in_folder(const std::string& folder) {
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return 0;
-  return static_cast<int>(std::min<std::int64_t>((quota - 1) / period + 1, 1 << 20));
-}
-
-int tighter_quota(int a, int b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); }
-
 }  // namespace
-
-int cgroup_core_quota(const std::string& root) {
-  int cores = 0;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  std::string id, controllers, path;
-  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path)) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string mount = root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // Every ancestor's limit applies, and a container may see its own group as the mount's top.
-    cores = tighter_quota(cores, quota_in_folder(mount));
-    for (; path.starts_with('/'); path.erase(path.rfind('/'))) {
-      cores = tighter_quota(cores, quota_in_folder(mount + path));
-    }
-  }
-  return cores;
-}
-
-int available_cores() { return std::max(1, tighter_quota(affinity_cores(), cgroup_core_quota())); }
 
 template <class Ready>
 void ThreadPool::Gate::wait(Ready ready, bool yield) {

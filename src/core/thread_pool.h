@@ -6,18 +6,10 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
-#include <string>
 #include <thread>
 #include <vector>
 
 namespace pumice {
-
-/// The cores that this process may use: its affinity mask, limited by its cgroup's quota. At least 1.
-PUMICE_API int available_cores();
-
-/// The tightest CPU quota of this process's cgroups (v1 or v2) in whole cores, rounded up; 0 when there is none.
-/// `root` is put before /proc and /sys.
-PUMICE_API int cgroup_core_quota(const std::string& root = "");
 
 /// Workers that share the tasks of one job with its caller. They spin briefly between jobs, and then sleep.
 /// A job waits only for tasks that were started, so a worker that gets no core holds nothing up.

@@ -1,10 +1,10 @@
 #include <pumice/safetensors.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "core/check.h"
+#include "core/platform/path.h"
 #include "core/text.h"
 #include "core/utf8.h"
 #include "formats/json.h"
@@ -40,7 +40,7 @@ class SafetensorsSource final : public WeightSource {
 };
 
 formats::StoredTensors map_shards(const std::string& index_path) {
-  const std::string folder = index_path.substr(0, index_path.rfind('/') + 1);
+  const std::string folder = platform::to_text(platform::to_path(index_path).remove_filename());
   std::map<std::string, formats::StoredTensors> shards;
   formats::StoredTensors tensors;
   for (const auto& [name, file] : formats::read_shard_index(index_path)) {
@@ -54,14 +54,11 @@ formats::StoredTensors map_shards(const std::string& index_path) {
 
 std::vector<std::string> names_ending_in(const std::string& folder, std::initializer_list<std::string_view> endings) {
   std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
+  for (const platform::FolderEntry& entry : platform::list_folder(folder)) {
+    const std::string& name = entry.name;
     const auto matches = [&](std::string_view ending) { return name.ends_with(ending); };
     if (!name.starts_with('.') && std::any_of(endings.begin(), endings.end(), matches)) names.push_back(name);
   }
-  if (error) fail(ErrorKind::invalid_file, "{}: cannot list the folder: {}", folder, error.message());
-  std::sort(names.begin(), names.end());
   return names;
 }
 

@@ -133,7 +133,8 @@ std::map<std::string, std::string> read_shard_index(const std::string& path) {
 bool is_contained_path(std::string_view name) {
   const std::string fenced = fmt::format("/{}/", name);
   const auto has = [&](std::string_view part) { return fenced.find(part) != std::string::npos; };
-  return !has("//") && !has("/../") && !has("/./") && !has({"\0", 1});
+  return !has("//") && !has("/../") && !has("/./") && !has({"\0", 1}) &&
+         name.find_first_of(platform::reserved_in_names) == std::string_view::npos;
 }
 
 void reject_pickle(const std::string& source) {

@@ -1,9 +1,9 @@
 #include "formats/settings_file.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "core/check.h"
+#include "core/platform/folder.h"
 #include "formats/json.h"
 
 namespace pumice {
@@ -22,10 +22,7 @@ Setting Setting::read(const std::string& path) {
   return root;
 }
 
-Setting Setting::read_if_present(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored) ? read(path) : Setting();
-}
+Setting Setting::read_if_present(const std::string& path) { return platform::exists(path) ? read(path) : Setting(); }
 
 Setting Setting::operator[](const std::string& key) const {
   Setting child;

@@ -1,6 +1,5 @@
 #include "hub/blob.h"
 
-#include <fcntl.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -39,7 +38,7 @@ bool matches_checksum(const std::string& path, const std::string& checksum) {
 class BlobTransfer {
  public:
   BlobTransfer(HttpClient& client, const RemoteFile& file, const std::string& path, const Options& options)
-      : client_(client), file_(file), options_(options), partial_(path, O_WRONLY | O_CREAT | O_APPEND) {
+      : client_(client), file_(file), options_(options), partial_(platform::File::for_appending(path)) {
     done_ = partial_.size();
     if (!file.bytes || done_ > *file.bytes) restart();
   }

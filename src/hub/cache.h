@@ -7,7 +7,7 @@ namespace pumice::hub {
 /// One repository's part of the Hugging Face cache:
 ///
 ///     models--OWNER--NAME/blobs/CHECKSUM
-///     models--OWNER--NAME/snapshots/COMMIT/FILE   a link to its blob
+///     models--OWNER--NAME/snapshots/COMMIT/FILE   a link to its blob, or else a copy
 ///     models--OWNER--NAME/refs/REVISION           holds the commit
 ///     models--OWNER--NAME/.no_exist/COMMIT/FILE   marks a file that the commit lacks
 ///     .locks/models--OWNER--NAME/CHECKSUM.lock

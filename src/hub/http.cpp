@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/platform/system.h"
 #include "core/utf8.h"
-#include "hub/settings.h"
 
 namespace pumice::hub {
 namespace {
@@ -34,7 +34,7 @@ std::string origin_of(const std::string& url) {
 }
 
 long timeout_seconds(const char* variable) {
-  const long seconds = std::strtol(environment({variable}).c_str(), nullptr, 10);
+  const long seconds = std::strtol(platform::environment({variable}).c_str(), nullptr, 10);
   return seconds > 0 ? seconds : 10;
 }
 
@@ -96,8 +96,8 @@ void set_common_options(CURL* curl, long timeout) {
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, timeout);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, timeout);
-  const std::string bundle = environment({"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
-  const std::string certificates = environment({"SSL_CERT_DIR"});
+  const std::string bundle = platform::environment({"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
+  const std::string certificates = platform::environment({"SSL_CERT_DIR"});
   if (!bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle.c_str());
   if (!certificates.empty()) curl_easy_setopt(curl, CURLOPT_CAPATH, certificates.c_str());
 }

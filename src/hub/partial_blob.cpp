@@ -1,6 +1,5 @@
 #include "hub/partial_blob.h"
 
-#include <filesystem>
 #include <random>
 #include <vector>
 
@@ -13,22 +12,21 @@ namespace {
 constexpr const char* partial_suffix = ".incomplete";
 constexpr const char* owner_mark = ".pumice-";
 
-/// 0 for a file that is not there.
-std::uintmax_t size_if_present(const std::filesystem::path& path) {
-  std::error_code error;
-  const std::uintmax_t bytes = std::filesystem::file_size(path, error);
-  return error ? 0 : bytes;
-}
-
-std::vector<std::filesystem::path> owned_partials(const std::filesystem::path& blob) {
-  const std::string prefix = blob.filename().string() + owner_mark;
-  std::vector<std::filesystem::path> paths;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(blob.parent_path(), error), end; entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().string().starts_with(prefix)) paths.push_back(entry->path());
+std::vector<std::string> owned_partials(const std::string& blob) try {
+  const std::string folder = blob.substr(0, blob.rfind('/') + 1);
+  std::vector<std::string> paths;
+  for (const platform::FolderEntry& entry : platform::list_folder(folder)) {
+    if ((folder + entry.name).starts_with(blob + owner_mark)) paths.push_back(folder + entry.name);
   }
   return paths;
+} catch (const Error&) {
+  return {};
+}
+
+void rename_if_possible(const std::string& from, const std::string& to) try {
+  platform::rename_file(from, to);
+} catch (const Error&) {
+  return;
 }
 
 }  // namespace
@@ -37,37 +35,30 @@ PartialBlob::PartialBlob(std::string blob) : blob_(std::move(blob)) {
   std::random_device random;
   path_ = fmt::format("{}{}{:08x}{:08x}{}", blob_, owner_mark, random(), random(), partial_suffix);
   // Whatever fails here only means that more is downloaded.
-  std::error_code ignored;
-  std::filesystem::rename(blob_ + partial_suffix, path_, ignored);
+  rename_if_possible(blob_ + partial_suffix, path_);
   // Nothing tells a killed download from one that runs on another machine, so its file is copied and not taken.
-  std::filesystem::path longest = path_;
-  for (const std::filesystem::path& other : owned_partials(blob_)) {
-    if (size_if_present(other) > size_if_present(longest)) longest = other;
+  std::string longest = path_;
+  for (const std::string& other : owned_partials(blob_)) {
+    if (platform::size_of(other) > platform::size_of(longest)) longest = other;
   }
-  if (longest != path_)
-    std::filesystem::copy_file(longest, path_, std::filesystem::copy_options::overwrite_existing, ignored);
+  if (longest != path_) platform::copy_file(longest, path_);
 }
 
 PartialBlob::~PartialBlob() {
-  std::error_code ignored;
   try {
     if (platform::is_file(blob_)) {
-      for (const std::filesystem::path& path : owned_partials(blob_)) std::filesystem::remove(path, ignored);
-      std::filesystem::remove(blob_ + partial_suffix, ignored);
-    } else if (size_if_present(path_) > size_if_present(blob_ + partial_suffix)) {
-      std::filesystem::rename(path_, blob_ + partial_suffix, ignored);
+      for (const std::string& path : owned_partials(blob_)) platform::remove_file(path);
+      platform::remove_file(blob_ + partial_suffix);
+    } else if (platform::size_of(path_) > platform::size_of(blob_ + partial_suffix)) {
+      rename_if_possible(path_, blob_ + partial_suffix);
     } else {
-      std::filesystem::remove(path_, ignored);
+      platform::remove_file(path_);
     }
   } catch (const std::bad_alloc&) {
     return;  // The file stays, as a killed download's does.
   }
 }
 
-void PartialBlob::publish() const {
-  std::error_code error;
-  std::filesystem::rename(path_, blob_, error);
-  if (error) fail(ErrorKind::invalid_file, "{}: cannot rename: {}", path_, error.message());
-}
+void PartialBlob::publish() const { platform::rename_file(path_, blob_); }
 
 }  // namespace pumice::hub

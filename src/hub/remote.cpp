@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include <charconv>
 #include <chrono>
 
@@ -100,7 +98,7 @@ class RemoteSnapshot final : public Snapshot {
   void bring(const RemoteFile& file) {
     const std::string lock_path = cache_.lock(file.checksum);
     platform::make_parent_folders(lock_path);
-    platform::File lock(lock_path, O_RDWR | O_CREAT);
+    platform::File lock = platform::File::for_appending(lock_path);
     for (bool told = false; !lock.try_lock(); told = true) {
       if (!told && options_.on_notice) options_.on_notice("waiting for another download of " + file.name);
       wait_reporting(std::chrono::milliseconds(100), file.progress(0), options_);

@@ -1,46 +1,33 @@
 #include "hub/settings.h"
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <cstdlib>
-#include <fstream>
+#include <sstream>
 
 #include "core/check.h"
+#include "core/platform/file.h"
+#include "core/platform/system.h"
+#include "core/utf8.h"
 #include "formats/safetensors_file.h"
 
 namespace pumice::hub {
 namespace {
 
-std::string home_folder() {
-  if (std::string home = environment({"HOME"}); !home.empty()) return home;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings{};
-  ::getpwuid_r(::getuid(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_dir : ".";
-}
-
 std::string folder_from_environment(std::initializer_list<const char*> names, const std::string& fallback) {
-  const std::string path = environment(names);
-  if (path == "~" || path.starts_with("~/")) return home_folder() + path.substr(1);
+  const std::string path = platform::environment(names);
+  if (path == "~" || path.starts_with("~/")) return platform::home_folder() + path.substr(1);
   return path.empty() ? fallback : path;
 }
 
 bool environment_flag(const char* name) {
-  std::string value = environment({name});
-  for (char& letter : value) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return value == "1" || value == "ON" || value == "YES" || value == "TRUE";
+  const std::string value = lower_case(platform::environment({name}));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
 std::string stored_token(const std::string& hub_home) {
   if (environment_flag("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
-  std::string token = environment({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
-  if (token.empty()) std::ifstream(folder_from_environment({"HF_TOKEN_PATH"}, hub_home + "/token")) >> token;
-  return token;
+  const std::string token = platform::environment({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+  return token.empty() ? first_word_in(folder_from_environment({"HF_TOKEN_PATH"}, hub_home + "/token")) : token;
 }
 
 bool is_repository_name(const std::string& name) {
@@ -53,12 +40,12 @@ bool is_repository_name(const std::string& name) {
 }  // namespace
 
 Options with_environment(Options options) {
-  const std::string user_cache = folder_from_environment({"XDG_CACHE_HOME"}, home_folder() + "/.cache");
+  const std::string user_cache = folder_from_environment({"XDG_CACHE_HOME"}, platform::home_folder() + "/.cache");
   const std::string hub_home = folder_from_environment({"HF_HOME"}, user_cache + "/huggingface");
   if (options.cache_folder.empty()) {
     options.cache_folder = folder_from_environment({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hub_home + "/hub");
   }
-  if (options.endpoint.empty()) options.endpoint = environment({"HF_ENDPOINT"});
+  if (options.endpoint.empty()) options.endpoint = platform::environment({"HF_ENDPOINT"});
   if (options.endpoint.empty()) options.endpoint = "https://huggingface.co";
   while (options.endpoint.ends_with('/')) options.endpoint.pop_back();
   if (options.token.empty()) options.token = stored_token(hub_home);
@@ -68,11 +55,11 @@ Options with_environment(Options options) {
   return options;
 }
 
-std::string environment(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    const char* const value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
+std::string first_word_in(const std::string& path) try {
+  std::string word;
+  std::istringstream(platform::read_file(path, 1 << 20)) >> word;
+  return word;
+} catch (const Error&) {
   return {};
 }
 

@@ -9,8 +9,8 @@ namespace pumice::hub {
 /// `options`, with what it leaves empty taken from the environment.
 Options with_environment(Options options);
 
-/// The first of these variables that is set and not empty; else "".
-std::string environment(std::initializer_list<const char*> names);
+/// Empty for a file that cannot be read.
+std::string first_word_in(const std::string& path);
 
 /// "owner/name/subfolder@revision", checked to be safe in a path.
 struct Repository {

@@ -3,10 +3,10 @@
 #include <pumice/safetensors.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "core/arithmetic.h"
 #include "core/check.h"
+#include "core/platform/folder.h"
 #include "nn/wrappers.h"
 
 namespace pumice::nn {
@@ -83,8 +83,7 @@ void check_factors(const std::string& name, const WeightChange& change, std::int
 std::shared_ptr<const WeightSource> open_adapter(const std::string& folder) {
   // A folder may hold a whole checkpoint beside its adapter.
   const std::string file = folder + "/adapter_model.safetensors";
-  std::error_code ignored;
-  return unwrapped(open_safetensors(std::filesystem::exists(file, ignored) ? file : folder));
+  return unwrapped(open_safetensors(platform::exists(file) ? file : folder));
 }
 
 AdaptedWeights::AdaptedWeights(std::shared_ptr<const WeightSource> base, std::shared_ptr<const WeightSource> adapter)

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <filesystem>
 #include <limits>
 
 #include "core/check.h"
+#include "core/platform/path.h"
 
 namespace pumice::onnx {
 namespace {
@@ -18,25 +18,26 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 }
 
 /// The real path of an external data file, which must be the model's neighbour after links are followed.
-fs::path resolve_external_file(const fs::path& model, const std::string& location, const std::string& tensor) {
+std::string resolve_external_file(const std::string& model, const std::string& location, const std::string& tensor) {
   const auto reject = [&](const char* why) {
     fail(ErrorKind::invalid_file, "the external data of '{}', '{}', {}", tensor, location, why);
   };
-  const fs::path relative = location;
+  const fs::path relative = platform::to_path(location);
   if (model.empty()) reject("cannot be found for a model in memory");
-  if (relative.is_absolute() || std::count(relative.begin(), relative.end(), "..") > 0 ||
+  if (relative.has_root_path() || std::count(relative.begin(), relative.end(), "..") > 0 ||
       location.find('\0') != std::string::npos) {
     reject("is outside the model's folder");
   }
-  std::error_code error;
-  fs::path file = fs::canonical(model.parent_path() / relative, error);
-  if (error || !fs::is_regular_file(file, error)) reject("is missing, or is not a file");
+  const auto real = [](const fs::path& path) {
+    return platform::to_path(platform::real_path(platform::to_text(path)));
+  };
+  const fs::path model_file = platform::to_path(model), file = real(model_file.parent_path() / relative);
+  if (!platform::is_file(platform::to_text(file))) reject("is missing, or is not a file");
   // In a hub's cache the model and its data are both links into one folder of blobs.
-  if (!lies_in(file, fs::canonical(model.parent_path(), error)) &&
-      file.parent_path() != fs::canonical(model, error).parent_path()) {
+  if (!lies_in(file, real(model_file.parent_path())) && file.parent_path() != real(model_file).parent_path()) {
     reject("is outside the model's folder");
   }
-  return file;
+  return platform::to_text(file);
 }
 
 /// `values` are what f32 made of the doubles at `stored`. The largest double stands for "no bound", in a clip or a
@@ -113,8 +114,7 @@ std::shared_ptr<const platform::MappedFile> Initializers::map_file(const std::st
                                                                    const std::string& location) const {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<const platform::MappedFile>& file = files_[location];
-  if (!file)
-    file = std::make_shared<const platform::MappedFile>(resolve_external_file(model_path_, location, name).string());
+  if (!file) file = std::make_shared<const platform::MappedFile>(resolve_external_file(model_path_, location, name));
   return file;
 }
 

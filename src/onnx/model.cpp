@@ -1,7 +1,5 @@
 #include <pumice/onnx.h>
 
-#include <filesystem>
-
 #include "core/check.h"
 #include "onnx/importer.h"
 
@@ -20,7 +18,7 @@ Model::Model(std::shared_ptr<const ModelData> data) : data_(std::move(data)) {}
 Model::Model(const std::string& path) {
   const platform::MappedFile file(path);
   try {
-    data_ = std::make_shared<const ModelData>(file.bytes(), std::filesystem::absolute(path).string());
+    data_ = std::make_shared<const ModelData>(file.bytes(), platform::absolute_path(path));
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", path, error.what());
   }

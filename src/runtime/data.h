@@ -15,7 +15,7 @@ namespace pumice::runtime {
 struct DeviceData {
   std::shared_ptr<Backend> backend;
   DeviceInfo info;
-  unsigned forks = fork_count();
+  unsigned forks = platform::fork_count();
 
   std::atomic<bool> profiling = false;
   std::mutex profile_mutex;

@@ -53,7 +53,7 @@ Profile Device::stop_profile() const {
 }
 
 void runtime::check_process(const Device& device) {
-  if (Access::data(device).forks == fork_count()) return;
+  if (Access::data(device).forks == platform::fork_count()) return;
   fail(ErrorKind::unsupported,
        "device '{}' was opened before a fork, so the child cannot use it; open it after forking", device.info().id);
 }

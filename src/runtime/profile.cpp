@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <pumice/profile.h>
+#include <pumice/text.h>
 
 #include <algorithm>
 #include <map>
@@ -26,15 +27,6 @@ struct KernelTotal {
                        bytes / 1e6, bytes / time / 1e3, flops / 1e9, flops / time / 1e6, name);
   }
 };
-
-std::string json_string(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    const bool needs_escape = c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20;
-    quoted += needs_escape ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
-  }
-  return quoted + '"';
-}
 
 }  // namespace
 

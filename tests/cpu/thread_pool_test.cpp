@@ -10,6 +10,8 @@
 #include <latch>
 #include <map>
 
+#include "core/platform/system.h"
+
 namespace pumice {
 namespace {
 
@@ -70,7 +72,7 @@ TEST(ThreadCount, FollowsAffinity) {
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
-    EXPECT_EQ(available_cores(), 1);
+    EXPECT_EQ(platform::available_cores(), 1);
   }).join();
 }
 
@@ -82,7 +84,7 @@ int quota_with(const std::string& membership, std::map<std::string, std::string>
     std::filesystem::create_directories(path.parent_path());
     std::ofstream(path) << contents << '\n';
   }
-  const int cores = cgroup_core_quota(root);
+  const int cores = platform::cgroup_core_quota(root);
   std::filesystem::remove_all(root);
   return cores;
 }

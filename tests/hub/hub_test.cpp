@@ -1,8 +1,6 @@
 #include <pumice/florence2.h>
 #include <pumice/hub.h>
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <chrono>
 #include <optional>
@@ -286,7 +284,7 @@ TEST_F(Hub, KeepsNothingThatFailsItsChecksum) {
 
 TEST_F(Hub, WaitsForAnotherDownload) {
   const std::string path = home_.write("hub/.locks/models--owner--model/" + weights_checksum + ".lock", "");
-  std::optional<platform::File> lock(std::in_place, path, O_RDWR);
+  std::unique_ptr<platform::File> lock(new platform::File(platform::File::for_appending(path)));
   ASSERT_TRUE(lock->try_lock());
   options_.on_notice = [&](const std::string&) {
     home_.write("hub/models--owner--model/blobs/" + weights_checksum, weights_text());

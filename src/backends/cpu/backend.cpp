@@ -1,11 +1,10 @@
 #include "backends/cpu/backend.h"
 
-#include <unistd.h>
-
 #include "backends/builtin.h"
 #include "backends/cpu/program.h"
 #include "backends/cpu/simd/features.h"
 #include "core/check.h"
+#include "core/platform/system.h"
 
 namespace pumice {
 namespace cpu {
@@ -15,7 +14,7 @@ DeviceInfo describe_processor(const Simd& simd, int threads) {
   return {
       .id = "cpu",
       .description = fmt::format("{}, {}, {} thread{}", processor_name(), simd.name, threads, threads == 1 ? "" : "s"),
-      .memory_bytes = static_cast<std::size_t>(std::max(0L, sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE))};
+      .memory_bytes = platform::physical_memory_bytes()};
 }
 
 class HostBackend final : public Backend {
@@ -36,7 +35,9 @@ class HostBackend final : public Backend {
 
 class HostFactory final : public BackendFactory {
  public:
-  std::vector<DeviceInfo> list() const override { return {describe_processor(supported_simd()[0], available_cores())}; }
+  std::vector<DeviceInfo> list() const override {
+    return {describe_processor(supported_simd()[0], platform::available_cores())};
+  }
   std::shared_ptr<Backend> open(int index, const DeviceOptions& options) const override {
     PUMICE_CHECK(index <= 0, "there is no device \"cpu:{}\": all the cores make one device, \"cpu\"", index);
     return open_backend(supported_simd()[0], options);
@@ -49,7 +50,7 @@ std::shared_ptr<Backend> open_backend(const Simd& simd, const DeviceOptions& opt
   constexpr int most_threads = 4096;
   PUMICE_CHECK(options.threads >= 0 && options.threads <= most_threads,
                "cannot run {} threads: give 1 to {}, or 0 for every available core", options.threads, most_threads);
-  return std::make_shared<HostBackend>(simd, options.threads > 0 ? options.threads : available_cores());
+  return std::make_shared<HostBackend>(simd, options.threads > 0 ? options.threads : platform::available_cores());
 }
 
 }  // namespace cpu

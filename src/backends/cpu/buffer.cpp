@@ -1,24 +1,12 @@
 #include "backends/cpu/buffer.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "core/check.h"
 #include "core/memory.h"
+#include "core/platform/system.h"
 
 namespace pumice::cpu {
-namespace {
-
-/// Matrix work strides across more small pages than the processor can keep translations for.
-void ask_for_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t huge_page = 2 << 20;
-  if (std::align(huge_page, huge_page, memory, bytes)) madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-#endif
-}
-
-}  // namespace
 
 void HostBuffer::write(std::size_t offset, const void* source, std::size_t bytes) {
   std::copy_n(static_cast<const std::byte*>(source), bytes, memory_.get() + offset);
@@ -40,7 +28,8 @@ std::byte* HostBuffer::data_of(const Buffer& buffer) {
 
 std::shared_ptr<Buffer> HostAllocator::allocate(std::size_t bytes) const {
   const std::shared_ptr<std::byte> block = allocate_host(bytes);
-  ask_for_huge_pages(block.get(), bytes);
+  // Matrix work strides across more small pages than the processor can keep translations for.
+  platform::ask_for_huge_pages(block.get(), bytes);
   const std::size_t now = usage_->now += bytes;
   for (std::size_t peak = usage_->peak; peak < now && !usage_->peak.compare_exchange_weak(peak, now);) {
   }

@@ -35,7 +35,6 @@ add_library(pumice_vulkan_objects OBJECT ${sources})
 add_dependencies(pumice_vulkan_objects pumice_shaders)
 add_dependencies(pumice pumice_vulkan_objects)
 target_sources(pumice PRIVATE $<TARGET_OBJECTS:pumice_vulkan_objects>)
-target_link_libraries(pumice PRIVATE ${CMAKE_DL_LIBS})
 
 # What the backend's own sources and tests compile with.
 set(pumice_vulkan_includes ${pumice_generated} ${pumice_generated}/vulkan-headers CACHE INTERNAL "")

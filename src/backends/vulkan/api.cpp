@@ -1,8 +1,7 @@
 #include "backends/vulkan/api.h"
 
-#include <dlfcn.h>
-
 #include "core/check.h"
+#include "core/platform/system.h"
 
 namespace pumice::vulkan {
 
@@ -17,26 +16,21 @@ Api::Api(PFN_vkGetInstanceProcAddr get_address, VkInstance instance) : get_addre
 #undef PUMICE_LOAD
 }
 
-PFN_vkGetInstanceProcAddr open_loader(const char* library) {
-#ifdef __APPLE__
-  const char* name = library != nullptr ? library : "libvulkan.1.dylib";
-#else
-  const char* name = library != nullptr ? library : "libvulkan.so.1";
-#endif
-  // Never closed: drivers leave threads and exit handlers behind.
-  void* loader = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  void* entry = loader != nullptr ? dlsym(loader, "vkGetInstanceProcAddr") : nullptr;
-  if (entry == nullptr) {
-    const char* reason = dlerror();
-    fail(ErrorKind::unsupported, "the Vulkan loader is not installed ({})", reason != nullptr ? reason : name);
+PFN_vkGetInstanceProcAddr open_loader() {
+  std::string first_reason;
+  for (const std::string& library : platform::vulkan_libraries()) {
+    // Never closed: drivers leave threads and exit handlers behind.
+    std::string reason;
+    void* const entry = platform::load_function(library, "vkGetInstanceProcAddr", reason);
+    if (entry != nullptr) return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+    if (first_reason.empty()) first_reason = reason;
   }
-  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+  fail(ErrorKind::unsupported, "the Vulkan loader {}is not installed ({})",
+       platform::vulkan_is_layered ? "or MoltenVK " : "", first_reason);
 }
 
 void keep_driver_loaded() {
-  for (const char* library : {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0"}) {
-    if (void* driver = dlopen(library, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE)) dlclose(driver);
-  }
+  for (const char* library : {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0"}) platform::pin_library(library);
 }
 
 void check(VkResult result, std::string_view doing) {

@@ -45,8 +45,8 @@ struct Api {
 #undef PUMICE_DECLARE
 };
 
-/// Opens the system's loader, or `library`, and throws if there is none.
-PFN_vkGetInstanceProcAddr open_loader(const char* library = nullptr);
+/// Opens the system's loader, and throws if there is none.
+PFN_vkGetInstanceProcAddr open_loader();
 
 /// Call it while an instance is alive. NVIDIA's driver uses up thread-local storage each time it is loaded, and after
 /// about 30 instances it no longer can be.

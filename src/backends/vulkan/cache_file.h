@@ -7,7 +7,7 @@
 
 namespace pumice::vulkan {
 
-/// `$XDG_CACHE_HOME/pumice` or `~/.cache/pumice`; empty if neither variable is set.
+/// Ours, in the user's cache folder; empty if there is none.
 std::string default_cache_folder();
 
 /// `identity` names the driver that the contents suit. Drivers may crash on damaged data, so it is checked first.

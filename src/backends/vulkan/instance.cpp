@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/platform/system.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -30,12 +31,8 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr get_address, bool validate)
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Pumice", .apiVersion = VK_API_VERSION_1_3};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
   std::vector<const char*> extensions;
-#ifdef __APPLE__
-  constexpr bool may_be_layered = true;
-#else
-  constexpr bool may_be_layered = false;  // Asking would load every driver twice.
-#endif
-  if (may_be_layered && offers_portability(get_address)) {
+  // Elsewhere, asking would only load every driver twice.
+  if (platform::vulkan_is_layered && offers_portability(get_address)) {
     extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
     info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
   }

@@ -4,19 +4,31 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <pumice/export.h>
+
+#include "core/platform/folder.h"
 
 // Every failure here is an `invalid_file` error that names the path and the system's reason.
 
 namespace pumice::platform {
 
-/// An open file descriptor. It is never a standard stream's, even where that stream is closed.
+/// On Windows too, this is standard output to whatever writes a file.
+inline constexpr const char* standard_output_path = "/dev/stdout";
+
+/// An open file. Its descriptor is never a standard stream's, even where that stream is closed.
 class PUMICE_API File {
  public:
-  /// `flags` are those of open(2).
-  File(std::string path, int flags);
+#ifdef _WIN32
+  using Descriptor = void*;
+#else
+  using Descriptor = int;
+#endif
+
+  /// Takes over a descriptor that is open.
+  File(std::string path, Descriptor descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
   static File for_reading(const std::string& path);
   /// Makes the file if need be. It can be read too, unless it is a pipe or a terminal.
   static File for_appending(const std::string& path);
@@ -24,7 +36,7 @@ class PUMICE_API File {
   File& operator=(const File&) = delete;
   ~File();
 
-  int descriptor() const { return descriptor_; }
+  Descriptor descriptor() const { return descriptor_; }
   const std::string& path() const { return path_; }
   /// 0 for a pipe.
   std::uint64_t size() const;
@@ -41,21 +53,21 @@ class PUMICE_API File {
   void truncate(std::uint64_t bytes);
   /// Returns once the contents are on the disk.
   void sync();
-  /// Takes the flock(2) lock, which lasts as long as this object. False when another holds it.
+  /// Takes the lock that Python's filelock takes, for as long as this object lasts. False when another holds it.
   /// True on a file system that has no locks.
   bool try_lock();
-  /// Locks on single bytes, which may lie past the end. They keep out other processes, and do nothing on a file system
+  /// Locks on single bytes, which may lie past the end. They keep out other `File`s, and do nothing on a file system
   /// that has no locks. `try_lock_byte` is false when another holds the byte; `lock_byte` waits.
   bool try_lock_byte(std::uint64_t offset);
   void lock_byte(std::uint64_t offset);
   void unlock_byte(std::uint64_t offset);
 
-  /// Reports `errno`, as "PATH: cannot ACTION: reason".
-  [[noreturn]] void fail_to(std::string_view action) const;
-
  private:
+  /// 0 at the end.
+  std::size_t read_some(char* to, std::size_t bytes);
+
   std::string path_;
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 /// A whole file, mapped read-only.
@@ -79,13 +91,9 @@ PUMICE_API std::string read_file(const std::string& path, std::size_t limit);
 /// Writes `pieces` as one file, which takes its name only when it is whole. A symbolic link stays, and the file that it
 /// leads to is written. A file that is replaced passes on its permissions and, where that is allowed, its owner.
 PUMICE_API void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
-/// Where a chain of symbolic links ends, whether or not a file is there. `path` itself if it is no link.
-PUMICE_API std::string follow_links(const std::string& path);
-
-/// These follow symbolic links.
-PUMICE_API bool is_file(const std::string& path);
-PUMICE_API bool is_folder(const std::string& path);
-/// Makes the folder that `path` lies in, and those above it.
-PUMICE_API void make_parent_folders(const std::string& path);
+/// The same for a cache, which may be read-only: it makes the folders, and does nothing if it cannot write.
+PUMICE_API void write_if_possible(const std::string& path, const std::vector<std::string_view>& pieces);
+/// A fresh name in the same folder. It is short, since `path` may be as long as names can be.
+std::string temporary_beside(const std::string& path);
 
 }  // namespace pumice::platform

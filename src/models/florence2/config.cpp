@@ -1,9 +1,9 @@
 #include "models/florence2/config.h"
 
 #include <cmath>
-#include <filesystem>
 
 #include "core/check.h"
+#include "core/platform/folder.h"
 #include "formats/settings_file.h"
 #include "models/florence2/search_settings.h"
 #include "models/florence2/weight_names.h"
@@ -150,12 +150,10 @@ std::vector<std::string> read_banned_phrases(const Setting& processor) {
 }
 
 Setting read_main_config(const std::string& folder) {
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(folder, ignored)) {
+  if (!platform::is_folder(folder)) {
     fail(ErrorKind::invalid_file, "{}: no such checkpoint folder", folder);
   }
-  if (!std::filesystem::exists(folder + "/config.json", ignored) &&
-      std::filesystem::exists(folder + "/adapter_config.json", ignored)) {
+  if (!platform::exists(folder + "/config.json") && platform::exists(folder + "/adapter_config.json")) {
     fail(ErrorKind::invalid_file, "{} holds a LoRA adapter: give it as that, with its base checkpoint", folder);
   }
   return Setting::read(folder + "/config.json");

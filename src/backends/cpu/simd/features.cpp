@@ -1,15 +1,15 @@
 #include "backends/cpu/simd/features.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <cstring>
 
-#if defined(__x86_64__)
+#if defined(_MSC_VER) && defined(_M_X64)
+#include <intrin.h>
+#elif defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
 #endif
+
+#include "core/platform/system.h"
 
 namespace pumice::cpu {
 namespace {
@@ -17,7 +17,13 @@ namespace {
 /// eax, ebx, ecx and edx; zeros where there is no such leaf.
 std::array<unsigned, 4> cpuid_leaf([[maybe_unused]] unsigned leaf, [[maybe_unused]] unsigned subleaf = 0) {
   std::array<unsigned, 4> registers = {};
-#if defined(__x86_64__)
+#if defined(_MSC_VER) && defined(_M_X64)
+  int values[4];
+  __cpuid(values, static_cast<int>(leaf & 0x80000000U));
+  if (leaf > static_cast<unsigned>(values[0])) return registers;
+  __cpuidex(values, static_cast<int>(leaf), static_cast<int>(subleaf));
+  std::memcpy(registers.data(), values, sizeof values);
+#elif defined(__x86_64__)
   __get_cpuid_count(leaf, subleaf, &registers[0], &registers[1], &registers[2], &registers[3]);
 #endif
   return registers;
@@ -32,10 +38,8 @@ bool has_avx_vnni() { return cpuid_leaf(7)[0] >= 1 && (cpuid_leaf(7, 1)[0] >> 4 
 bool has_neon_dot_product() {
 #if defined(__ARM_FEATURE_DOTPROD)
   return true;
-#elif defined(__aarch64__) && defined(__linux__)
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else
-  return false;
+  return platform::has_neon_dot_product();
 #endif
 }
 
@@ -46,10 +50,8 @@ bool is_zen3_or_later() {
 }
 
 std::int64_t level2_cache_bytes() {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  if (const std::int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) return bytes;
-#endif
-  return 512 << 10;
+  const auto bytes = static_cast<std::int64_t>(platform::level2_cache_bytes());
+  return bytes > 0 ? bytes : 512 << 10;
 }
 
 std::string processor_name() {

@@ -1,0 +1,12 @@
+target_sources(pumice PRIVATE file.cpp)
+if(WIN32)
+  set(sources windows/file.cpp windows/folder.cpp windows/system.cpp windows/win32.cpp)
+  # windows.h has macros with everyday names.
+  set_source_files_properties(${sources} TARGET_DIRECTORY pumice PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+elseif(APPLE)
+  set(sources posix/file.cpp posix/folder.cpp posix/system.cpp posix/macos.cpp)
+else()
+  set(sources posix/file.cpp posix/folder.cpp posix/system.cpp posix/linux.cpp)
+endif()
+target_sources(pumice PRIVATE ${sources})
+target_link_libraries(pumice PRIVATE ${CMAKE_DL_LIBS})

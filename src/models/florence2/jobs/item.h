@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "models/florence2/jobs/file_id.h"
+#include "models/florence2/jobs/inputs.h"
+
+namespace pumice::florence2::jobs {
+
+/// One image on its way from its file to its results.
+struct Item : Input {
+  std::vector<const Question*> questions = {};  ///< Those that are still open.
+  std::vector<Answer> answers = {};             ///< One for each of them, once the image is loaded.
+  PreparedImage prepared = {};
+  Image original = {};  ///< Kept for drawing only when the file cannot be read twice.
+  FileId file = {};
+  std::string notice = {};  ///< Why the model may not have seen the picture.
+
+  bool failed() const { return !error.empty(); }
+};
+
+}  // namespace pumice::florence2::jobs
