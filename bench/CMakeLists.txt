@@ -15,6 +15,7 @@ endmacro()
 
 if(TARGET pumice_florence2)
   add_suite(florence2 LIBRARIES pumice::florence2)
+  add_suite(stream)
 endif()
 add_suite(gemm)
 add_suite(growth)

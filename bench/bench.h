@@ -22,6 +22,7 @@ struct Settings {
   int repeats = 0;
   bool profile = false;
   std::string trace_path = {};
+  int images = 0;
 
   int repeats_or(int on_gpu, int on_cpu) const {
     if (repeats > 0) return repeats;
@@ -48,6 +49,7 @@ void run_florence2(const Settings& settings);
 void run_gemm(const Settings& settings);
 void run_growth(const Settings& settings);
 void run_kernels(const Settings& settings);
+void run_stream(const Settings& settings);
 void run_tiles(const Settings& settings);
 void run_usleep(const Settings& settings);
 

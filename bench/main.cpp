@@ -11,6 +11,7 @@ namespace {
 constexpr const char* bench_examples = R"(Examples:
   pumice-bench florence2 --model base --batch 1 --batch 32
   pumice-bench florence2 --model base --reference base/reference.safetensors --tier khr
+  pumice-bench stream --model base --batch 64 --batch 128
   pumice-bench kernels --device cpu
   pumice-bench usleep --profile=trace.json)";
 
@@ -29,6 +30,9 @@ Suite find_suite(const std::vector<std::string>& words) {
 #endif
 #ifdef PUMICE_BENCH_KERNELS
   if (name == "kernels") return run_kernels;
+#endif
+#ifdef PUMICE_BENCH_STREAM
+  if (name == "stream") return run_stream;
 #endif
 #ifdef PUMICE_BENCH_TILES
   if (name == "tiles") return run_tiles;
@@ -56,11 +60,13 @@ int run_bench(int argc, char** argv) {
   cli::CommandLine command_line("pumice-bench", "Times Pumice, and prints one JSON object a line.", bench_examples);
   std::vector<std::string> suites, batch_words;
   std::string model, reference;
-  int repeats = 0;
+  int repeats = 0, images = 1024;
   command_line.arguments("SUITE", suites, "one of: " PUMICE_BENCH_SUITES);
   command_line.option("--repeats", "N", repeats, 1, 100000, "timed calls of each workload");
   command_line.option("--model", "DIR", model, "a checkpoint folder");
-  command_line.repeated("--batch", "N", batch_words, "images at once; repeatable (default 1)");
+  command_line.repeated("--batch", "N", batch_words,
+                        "images at once, or a stream's slots; repeatable (default 1, or the device's)");
+  command_line.option("--images", "N", images, 1, 1000000, "in a stream (default 1024)");
   command_line.option("--reference", "FILE", reference, "also check the answers against PyTorch's in this file");
   cli::DeviceFlags flags;
   cli::add_device_flags(command_line, flags);
@@ -72,10 +78,12 @@ int run_bench(int argc, char** argv) {
 
   const Suite suite = find_suite(suites);
   const std::vector<int> batches = parse_batches(batch_words);
-  if (suites[0] == "florence2" && model.empty()) throw cli::UsageError("florence2 needs --model DIR");
+  if ((suites[0] == "florence2" || suites[0] == "stream") && model.empty())
+    throw cli::UsageError(suites[0] + " needs --model DIR");
   // Profiling slows every run, so the suites turn it on themselves, after the timing.
   const bool profile = std::exchange(flags.profile, false);
-  suite({cli::open_device(flags), flags.precision, model, batches, reference, repeats, profile, flags.trace_path});
+  suite({cli::open_device(flags), flags.precision, model, batches, reference, repeats, profile, flags.trace_path,
+         images});
   return 0;
 }
 

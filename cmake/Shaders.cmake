@@ -54,6 +54,7 @@ pumice_mirror_enum(include/pumice/dtype.h DType TYPE_)
 pumice_mirror_enum(src/ir/op.h Op OP_)
 pumice_mirror_enum(src/ir/op.h Mapping MAPPING_)
 pumice_mirror_enum(src/ops/decoding.h SearchRule "")
+pumice_mirror_enum(src/ops/decoding.h SuppressFlag "")
 file(CONFIGURE OUTPUT ${pumice_generated}/shaders/codes.glsl CONTENT "${glsl}")
 
 # pumice_add_shader(NAME [VARIANTS...]): shaders/NAME.comp and each NAME_VARIANT.comp, which share its parameters.

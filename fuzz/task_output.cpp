@@ -4,7 +4,7 @@
 // The input is an answer's tokens, two bytes each, which every task then reads.
 void pumice::fuzz::parse(std::string_view bytes) {
   static const florence2::Vocabulary vocabulary("assets/miniature");
-  text::Sequence answer;
+  generate::Sequence answer;
   for (; bytes.size() >= 2; bytes.remove_prefix(2)) {
     // A model's token table may be longer than its vocabulary.
     const int code = static_cast<std::uint8_t>(bytes[0]) + 256 * static_cast<std::uint8_t>(bytes[1]);

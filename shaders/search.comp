@@ -1,8 +1,8 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// ops::search_step in two launches. The first ranks each chunk of each row's vocabulary; the second, one workgroup a
-// search, ranks those candidates and moves the beams on.
+// ops::select_tokens in two launches. The first applies the rules to each chunk of each row's vocabulary, and ranks it.
+// The second, one workgroup a slot, ranks those candidates or samples, and moves the beams on.
 
 #extension GL_KHR_memory_scope_semantics : require
 #include "lib/common.glsl"
@@ -10,190 +10,142 @@
 
 layout(constant_id = 2) const uint PHASE = 0;
 layout(constant_id = 3) const uint BEAMS = 1;
-layout(constant_id = 4) const uint CHUNKS = 1;
+layout(constant_id = 4) const uint KEPT = 1;
+layout(constant_id = 5) const bool SAMPLING = false;
+layout(constant_id = 6) const uint VOCABULARY = 1;
+layout(constant_id = 7) const uint CHUNK = 2048;
+layout(constant_id = 8) const uint CHUNKS = 1;
+layout(constant_id = 9) const uint PER_THREAD = 8;  // Tokens, in the first launch.
+layout(constant_id = 10) const uint BEAM_TEAM = 256;  // Threads, in the second.
+layout(constant_id = 11) const uint HELD = 8;
+layout(constant_id = 12) const uint GROUP = 1;
+layout(constant_id = 13) const uint SHORTLIST = 1;
+layout(constant_id = 14) const uint BAD_WORDS = 1;
+layout(constant_id = 15) const uint BAD_WORD_LENGTH = 1;
+layout(constant_id = 16) const uint LOG_STEPS = 1;
 
 layout(push_constant) uniform Params {
   Pointer logits;
-  Pointer rules;
   Pointer tokens;
   Pointer ancestors;
   Pointer scores;
   Pointer position;
   Pointer last;
+  Pointer key_lengths;
   Pointer log;
-  Pointer chunk_results;  // Pairs of words: the chunk's top logit and sum of exponentials, then its candidates.
-  uint searches, vocabulary, capacity;
+  Pointer rules;
+  Pointer forced;
+  Pointer suppressed;
+  Pointer bad_words;
+  Pointer key;
+  Pointer scratch;  // With SAMPLING, each slot's adjusted logits. Then the chunks' results.
+  uint slots, capacity;
   RELAY_PARAMS
 } p;
 
 #include "lib/relay.glsl"
+#include "lib/search_policy.glsl"
+#include "lib/search_ranking.glsl"
+#include "lib/search_sampling.glsl"
 
-const uint PER_THREAD = 8;
-const uint CHUNK = THREADS * PER_THREAD;
-const uint KEPT = 2 * BEAMS;
-const uint NO_TOKEN = ~0u;
+const float DEAD_BEAM_SCORE = -1e9;  // ops::dead_beam_score
 
-// A candidate is one number of two words, larger for better ones: the score's bits in sortable form, then the
-// complement of its index.
-#define Candidate uvec2
-const Candidate NO_CANDIDATE = Candidate(0, 0);
+// For each chunk of each row, pairs of words: its top logit and its sum of exp(logit - top), then its candidates.
+Words2 chunk_results() { return Words2(adjusted_logits(SAMPLING ? p.slots : 0)); }
 
-Candidate candidate(float score, uint index) {
-  const uint bits = floatBitsToUint(is_nan(score) ? -INFINITY : score == 0 ? 0 : score);
-  return index == NO_TOKEN ? NO_CANDIDATE : Candidate(int(bits) < 0 ? ~bits : bits | 0x80000000u, ~index);
-}
-float score_of(Candidate c) { return uintBitsToFloat(int(c.x) < 0 ? c.x & 0x7FFFFFFFu : ~c.x); }
-uint index_of(Candidate c) { return ~c.y; }
-bool beats(Candidate a, Candidate b) { return a.x != b.x ? a.x > b.x : a.y > b.y; }
-Candidate better(Candidate a, Candidate b) { return beats(a, b) ? a : b; }
-
-shared Candidate subgroup_best[2][THREADS / SUBGROUP];
-
-// Rounds alternate between two buffers, so one barrier each is enough.
-Candidate workgroup_best(Candidate mine, uint round_index) {
-  UNROLL for (uint reach = 1; reach < SUBGROUP; reach *= 2) mine = better(mine, subgroupShuffleXor(mine, reach));
-  if (gl_SubgroupInvocationID == 0) subgroup_best[round_index % 2][gl_SubgroupID] = mine;
-  barrier();
-  const uint lanes = min(THREADS / SUBGROUP, SUBGROUP);
-  UNROLL for (uint i = 0; i < THREADS / SUBGROUP; i += lanes) {
-    mine = better(mine, subgroup_best[round_index % 2][i + gl_SubgroupInvocationID % lanes]);
-  }
-  UNROLL for (uint reach = 1; reach < lanes; reach *= 2) mine = better(mine, subgroupShuffleXor(mine, reach));
-  return mine;
-}
-
-int rules[SEARCH_RULE_COUNT];
-
-int forced_token(int position) {
-  if (position + 1 == rules[RULE_MAX_NEW] && rules[RULE_FORCED_LAST] >= 0) return rules[RULE_FORCED_LAST];
-  return position == 0 ? rules[RULE_FORCED_FIRST] : -1;
-}
+int position_of(uint row) { return clamp(load_int(p.position, row), 0, int(p.capacity) - 1); }
+int forced_token(uint slot, int position) { return load_int(p.forced, slot * p.capacity + position); }
 
 // ---- The first launch
 
-shared uint banned[CHUNK / 32];
-
-int token_at(uint row, int index) { return load_int(p.tokens, row * p.capacity + index); }
-
-void ban(int token, uint first_token) {
-  const uint place = uint(token) - first_token;
-  if (token >= 0 && place < CHUNK) {
-    atomicOr(banned[place / 32], 1u << (place % 32), gl_ScopeWorkgroup, gl_StorageSemanticsNone, gl_SemanticsRelaxed);
-  }
-}
-
-void mark_bans(uint row, int position, uint first_token) {
-  const int size = rules[RULE_NGRAM];
-  for (int start = int(thread_index()); size > 0 && start + size - 1 <= position; start += int(THREADS)) {
-    const int token = token_at(row, start + size - 1);
-    bool repeats = true;
-    for (int i = 0; i < size - 1; ++i) {
-      if (token_at(row, start + i) != token_at(row, position - size + 2 + i)) repeats = false;
-    }
-    if (repeats) ban(token, first_token);
-  }
-  if (thread_index() != THREADS - 1) return;
-  if (position + 1 < rules[RULE_MIN_LENGTH]) ban(rules[RULE_END], first_token);
-  const int limited = rules[RULE_RUN_LIMITED];
-  if (limited >= 0 && position >= 2 &&
-      ivec3(token_at(row, position), token_at(row, position - 1), token_at(row, position - 2)) == ivec3(limited)) {
-    ban(limited, first_token);
-  }
-}
-
 void rank_chunk(uint row, uint chunk) {
-  const uint first_token = chunk * CHUNK;
-  const int position = clamp(load_int(p.position, row), 0, int(p.capacity) - 1);
-  if (thread_index() < CHUNK / 32) banned[thread_index()] = 0;
-  barrier();
-  mark_bans(row, position, first_token);
+  const uint slot = row / BEAMS, first_token = chunk * CHUNK;
+  load_rules(slot);
+  const int position = position_of(row), key_length = load_int(p.key_lengths, slot);
+  const int forced = forced_token(slot, position);
+  mark_tokens(row, position, first_token);
   wait_for_producer();
+  if (key_length <= 0 || row % BEAMS >= rule(RULE_BEAMS)) return;
 
-  float logits[PER_THREAD];
-  float top = LOWEST;
+  UNROLL for (uint i = 0; i < PER_THREAD; ++i) {
+    logits[i] = logit_of(row, min(first_token + i * THREADS + thread_index(), VOCABULARY - 1));
+  }
+  float top = LOWEST, total = 0;
   UNROLL for (uint i = 0; i < PER_THREAD; ++i) {
     const uint token = first_token + i * THREADS + thread_index();
-    logits[i] = load1(p.logits, TYPE_F32, row * p.vocabulary + min(token, p.vocabulary - 1));
-    if (token >= p.vocabulary) logits[i] = -INFINITY;
+    if (forced >= 0) logits[i] = token == forced ? 0 : -INFINITY;
+    if (token >= VOCABULARY) logits[i] = -INFINITY;
+    top = max(top, logits[i]);
   }
-  UNROLL for (uint i = 0; i < PER_THREAD; ++i) top = max(top, logits[i]);
   top = team_max(top, THREADS);
-  float total = 0;
   UNROLL for (uint i = 0; i < PER_THREAD; ++i) total += exp(logits[i] - top);
   total = team_sum(total, THREADS);
   const uint to = (row * CHUNKS + chunk) * (KEPT + 1);
-  if (thread_index() == 0) Words2(p.chunk_results).v[to] = floatBitsToUint(vec2(top, total));
+  if (thread_index() == 0) chunk_results().v[to] = floatBitsToUint(vec2(top, total));
 
-  const int forced = forced_token(position);
-  Candidate mine[PER_THREAD];
+  if (forced < 0) adjust_logits(row);
   UNROLL for (uint i = 0; i < PER_THREAD; ++i) {
-    const uint place = i * THREADS + thread_index(), token = first_token + place;
-    const bool allowed = forced >= 0 ? token == forced : ((banned[place / 32] >> (place % 32)) & 1) == 0;
-    mine[i] = candidate(!allowed ? -INFINITY : forced >= 0 ? 0 : logits[i], token < p.vocabulary ? token : NO_TOKEN);
+    const uint token = first_token + i * THREADS + thread_index();
+    if (samples()) store1(adjusted_logits(slot), TYPE_F32, token, logits[i]);
+    held[i] = candidate(logits[i], token);
   }
-  for (uint rank = 0; rank < KEPT; ++rank) {
-    Candidate best = NO_CANDIDATE;
-    UNROLL for (uint i = 0; i < PER_THREAD; ++i) best = better(best, mine[i]);
-    best = workgroup_best(best, rank);
-    UNROLL for (uint i = 0; i < PER_THREAD; ++i) mine[i] = mine[i] == best ? NO_CANDIDATE : mine[i];
-    if (thread_index() == 0) Words2(p.chunk_results).v[to + 1 + rank] = best;
-  }
+  rank_candidates();
+  if (thread_index() < KEPT) chunk_results().v[to + 1 + thread_index()] = ranked[thread_index()];
 }
 
 // ---- The second launch
 
-const uint BEAM_TEAM = THREADS / (BEAMS > 8 ? 16 : BEAMS > 4 ? 8 : BEAMS > 2 ? 4 : BEAMS);
-shared Candidate ranked[KEPT];
-shared float ranked_logprobs[KEPT];
+shared vec2 normalisers[BEAMS];  // A row's log-probabilities are (logit - x) - y.
 
-const uint HELD = (CHUNKS * (KEPT + 1) + BEAM_TEAM - 1) / BEAM_TEAM;
+bool is_finite(float x) { return (floatBitsToUint(x) & 0x7F800000u) != 0x7F800000u; }
 
-// A team of threads serves each beam, and holds all that the first launch wrote for it.
-void rank_search(uint search, int position) {
+// A team of threads serves each beam, and turns all that the first launch wrote for it into the slot's candidates.
+void hold_candidates(uint slot, int position, bool is_running) {
   const uint beam = thread_index() / BEAM_TEAM, lane = thread_index() % BEAM_TEAM;
-  const uint row = search * BEAMS + min(beam, BEAMS - 1);
-  const float past = BEAMS > 1 ? load1(p.scores, TYPE_F32, row) : 0;
-  uvec2 held[HELD];
+  const uint row = slot * BEAMS + min(beam, BEAMS - 1);
+  const float stored = BEAMS > 1 ? load1(p.scores, TYPE_F32, row) : 0;
   bool is_summary[HELD];
-  float top = LOWEST, total = 0;
   UNROLL for (uint i = 0; i < HELD; ++i) {
     const uint at = i * BEAM_TEAM + lane;
-    const bool exists = beam < BEAMS && at < CHUNKS * (KEPT + 1);
-    held[i] = exists ? Words2(p.chunk_results).v[row * CHUNKS * (KEPT + 1) + at] : NO_CANDIDATE;
+    const bool exists = at < CHUNKS * (KEPT + 1);
+    held[i] = exists ? chunk_results().v[row * CHUNKS * (KEPT + 1) + at] : NO_CANDIDATE;
     is_summary[i] = exists && at % (KEPT + 1) == 0;
   }
+  float top = LOWEST, total = 0;
   UNROLL for (uint i = 0; i < HELD; ++i) top = is_summary[i] ? max(top, uintBitsToFloat(held[i].x)) : top;
   top = team_max(top, BEAM_TEAM);
   UNROLL for (uint i = 0; i < HELD; ++i) {
     total += is_summary[i] ? uintBitsToFloat(held[i].y) * exp(uintBitsToFloat(held[i].x) - top) : 0;
   }
-  const float log_total = log(team_sum(total, BEAM_TEAM));
+  total = team_sum(total, BEAM_TEAM);
+  const bool is_sound = is_finite(total) && total > 0;
+  const float log_total = log(total);
+  if (lane == 0 && beam < BEAMS) normalisers[beam] = vec2(top, is_sound ? log_total : INFINITY);
 
-  float logprobs[HELD];
+  const float past = position > 0 && has_beams() ? stored : beam == 0 ? 0 : DEAD_BEAM_SCORE;
+  const bool offers = is_running && beam < min(rule(RULE_BEAMS), BEAMS) && is_finite(past);
   UNROLL for (uint i = 0; i < HELD; ++i) {
-    precise const float logprob = forced_token(position) >= 0 ? score_of(held[i]) : (score_of(held[i]) - top) - log_total;
-    precise const float score = past + logprob;
-    logprobs[i] = is_nan(logprob) ? -INFINITY : logprob;
-    held[i] = is_summary[i] || held[i] == NO_CANDIDATE ? NO_CANDIDATE : candidate(score, beam * p.vocabulary + index_of(held[i]));
+    precise const float score = past + ((score_of(held[i]) - top) - log_total);
+    const bool counts = offers && is_sound && !is_summary[i] && held[i].x != 0;
+    held[i] = counts ? candidate(score, beam * VOCABULARY + index_of(held[i])) : NO_CANDIDATE;
   }
-  for (uint rank = 0; rank < KEPT; ++rank) {
-    Candidate best = NO_CANDIDATE;
-    UNROLL for (uint i = 0; i < HELD; ++i) best = better(best, held[i]);
-    best = workgroup_best(best, rank);
-    float logprob = 0;
-    bool is_mine = false;
-    UNROLL for (uint i = 0; i < HELD; ++i) {
-      if (held[i] != best) continue;
-      held[i] = NO_CANDIDATE;
-      logprob = logprobs[i];
-      is_mine = true;
-    }
-    if (is_mine) {
-      ranked[rank] = best;
-      ranked_logprobs[rank] = logprob;
-    }
+  if (offers && !is_sound && lane == 0) held[0] = candidate(INFINITY, beam * VOCABULARY);
+}
+
+// A relay that gave up leaves any index in a candidate.
+uint parent_of(Candidate c) { return min(index_of(c) / VOCABULARY, BEAMS - 1); }
+int token_of(Candidate c) { return int(index_of(c) % VOCABULARY); }
+bool ends(Candidate c, int position) { return c.x != 0 && token_of(c) == rule(RULE_END) && position >= rule(RULE_PREFIX); }
+
+void write_log(uint slot, int position, int forced, uint rank) {
+  const Candidate c = ranked[rank];
+  float logprob = score_of(c);
+  if (has_beams() || has_penalty() || samples()) {
+    const vec2 normaliser = normalisers[parent_of(c)];
+    logprob = (logit_of(slot * BEAMS + parent_of(c), token_of(c)) - normaliser.x) - normaliser.y;
   }
-  barrier();
+  store4(p.log, TYPE_F32, ((slot * LOG_STEPS + position % LOG_STEPS) * KEPT + rank) * 4,
+         vec4(score_of(c), forced >= 0 ? 0 : logprob, parent_of(c), token_of(c)));
 }
 
 // Each thread moves whole columns of the table, so none reads what another has overwritten.
@@ -205,41 +157,52 @@ void inherit(Pointer table, uint first_row, uint parents[BEAMS], uint columns) {
   }
 }
 
-void advance_search(uint search) {
-  wait_for_producer();
-  const uint first_row = search * BEAMS;
-  const int position = max(load_int(p.position, first_row), 0);
-  rank_search(search, position);
-  if (position >= int(p.capacity) - 1) return;
-
-  if (thread_index() < KEPT) {
-    const Candidate c = ranked[thread_index()];
-    const vec4 entry = vec4(score_of(c), ranked_logprobs[thread_index()], index_of(c) / p.vocabulary, index_of(c) % p.vocabulary);
-    store4(p.log, TYPE_F32, ((position * p.searches + search) * KEPT + thread_index()) * 4, entry);
-  }
-
+void extend_rows(uint slot, int position) {
+  const uint first_row = slot * BEAMS;
+  const bool is_done =
+      position + 1 >= min(rule(RULE_MAX_STEPS), int(p.capacity)) || (!has_beams() && ends(ranked[0], position));
   uint parents[BEAMS];
   uint rank = 0;
   UNROLL for (uint b = 0; b < BEAMS; ++b, ++rank) {
-    while (rank + 1 < KEPT && int(index_of(ranked[rank]) % p.vocabulary) == rules[RULE_END]) ++rank;
+    while (rank + 1 < KEPT && ends(ranked[rank], position)) ++rank;
     const Candidate c = ranked[min(rank, KEPT - 1)];
-    parents[b] = min(index_of(c) / p.vocabulary, BEAMS - 1);  // A relay that gave up leaves anything here.
+    parents[b] = parent_of(c);
     if (thread_index() != b) continue;
     const uint row = first_row + b;
-    const int token = int(index_of(c) % p.vocabulary);
     store1(p.scores, TYPE_F32, row, score_of(c));
-    store_int(p.position, row, position + 1);
-    store_int(p.last, row, token);
-    store_int(p.tokens, row * p.capacity + position + 1, token);
+    store_int(p.position, row, is_done ? 0 : position + 1);
+    store_int(p.last, row, token_of(c));
+    store_int(p.tokens, row * p.capacity + position, token_of(c));
     store_int(p.ancestors, row * p.capacity + position, int(first_row + parents[b]));
   }
-  inherit(p.tokens, first_row, parents, position + 1);
+  if (is_done && thread_index() == 0) store_int(p.key_lengths, slot, 0);
+  inherit(p.tokens, first_row, parents, position);
   inherit(p.ancestors, first_row, parents, position);
 }
 
+void advance_slot(uint slot) {
+  load_rules(slot);
+  wait_for_producer();
+  const int position = position_of(slot * BEAMS);
+  const bool is_running = load_int(p.key_lengths, slot) > 0;
+  hold_candidates(slot, position, is_running);
+  const int forced = forced_token(slot, position);
+  if (SAMPLING) {
+    barrier();
+    if (is_running && samples() && forced < 0 && is_finite(normalisers[0].y)) {
+      UNROLL for (uint i = 1; i < HELD; ++i) held[i] = NO_CANDIDATE;
+      held[0] = drawn_candidate(slot, position);
+    }
+  }
+  rank_candidates();
+  if (!is_running) return;
+  // The last threads, so that the first need not wait for their loads.
+  if (thread_index() >= THREADS - KEPT) write_log(slot, position, forced, THREADS - 1 - thread_index());
+  extend_rows(slot, position);
+}
+
 void main() {
-  UNROLL for (uint i = 0; i < SEARCH_RULE_COUNT; ++i) rules[i] = load_int(p.rules, i);
-  if (PHASE == 0 && group_index() < p.searches * BEAMS * CHUNKS) rank_chunk(group_index() / CHUNKS, group_index() % CHUNKS);
-  if (PHASE == 1 && group_index() < p.searches) advance_search(group_index());
+  if (PHASE == 0 && group_index() < p.slots * BEAMS * CHUNKS) rank_chunk(group_index() / CHUNKS, group_index() % CHUNKS);
+  if (PHASE == 1 && group_index() < p.slots) advance_slot(group_index());
   signal_consumer();
 }

@@ -3,6 +3,7 @@
 // Florence-2: captions, detection, grounding, segmentation and OCR. docs/florence2.md explains it.
 
 #include <array>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -20,6 +21,7 @@ namespace pumice::florence2 {
 namespace detail {
 struct ImageFeatures;
 struct ModelData;
+struct StreamData;
 }  // namespace detail
 
 // ---- Checkpoints ----
@@ -152,8 +154,18 @@ struct Request {
   /// Gets each token after the start token once it is certain, with the whole characters that it completes.
   /// It runs on the calling thread, and must not use the model.
   std::function<void(int token, const std::string& text)> on_token = {};
-  /// Asked between steps. True ends the whole call with an error of kind `cancelled`.
+  /// Asked between steps. True ends the whole call with an error of kind `cancelled`; in a stream, this request alone.
   std::function<bool()> cancelled = {};
+  /// The answer is forced to begin with this text, trimmed.
+  std::string starts_with = {};
+  /// Any of these three samples, with one beam; see `Sampling`. The others are then the checkpoint's, if it samples.
+  std::optional<double> temperature = {};
+  std::optional<int> top_k = {};
+  std::optional<double> top_p = {};
+  /// For sampling. A random one when absent.
+  std::optional<std::uint64_t> seed = {};
+  /// The checkpoint's when absent.
+  std::optional<double> repetition_penalty = {};
 };
 
 /// A score is the geometric mean of the probabilities of a shape's coordinates.
@@ -215,8 +227,11 @@ class PUMICE_API EncodedImage {
 
  private:
   friend class Model;
-  EncodedImage() = default;
-  std::shared_ptr<const detail::ImageFeatures> features_;
+  friend class Stream;
+  EncodedImage(const detail::ModelData& model, const PreparedImage& image);
+  const std::shared_ptr<detail::ImageFeatures>& features() const;
+
+  std::shared_ptr<detail::ImageFeatures> features_;
   Size size_;
 };
 
@@ -230,6 +245,32 @@ struct ModelOptions {
   int vision_batch = 0;
   /// A tokenizer's folder or file, to use in place of the checkpoint's or the adapter's; or empty.
   std::string tokenizer = {};
+};
+
+/// Requests that enter and leave a running batch, for one thread at a time. It keeps its model alive.
+/// An error in a request, or from its `on_token`, is that request's alone. A failure of the device is thrown by `add`
+/// or `advance`, and leaves the stream empty.
+class PUMICE_API Stream {
+ public:
+  Stream(Stream&&) noexcept;
+  Stream& operator=(Stream&&) noexcept;
+  ~Stream();
+
+  /// As `Model::encode`, but the vision tower runs later, on several images at once. The pixels must not change.
+  EncodedImage encode(const PreparedImage& image) const;
+  /// Returns the request's id: 0, then 1, and so on. Throws if the request is wrong.
+  std::int64_t add(const EncodedImage& image, const Request& request = {});
+  /// Whether another request would keep the device busier. `add` takes one in any case.
+  bool has_room() const;
+  /// Whether every request has had its outcome.
+  bool empty() const;
+  /// Runs a few steps, with the requests added so far, and returns those that ended. Callbacks run inside it.
+  std::vector<Outcome<Result>> advance();
+
+ private:
+  friend class Model;
+  explicit Stream(std::unique_ptr<detail::StreamData> data);
+  std::unique_ptr<detail::StreamData> data_;
 };
 
 /// A checkpoint on a device. Any thread may call it: `prepare` runs in parallel, and the rest take turns.
@@ -260,13 +301,15 @@ class PUMICE_API Model {
   std::vector<Result> run(const std::vector<EncodedImage>& images, const Request& request = {}) const;
   /// The same with a request for each image. An image may appear more than once.
   std::vector<Result> run_each(const std::vector<EncodedImage>& images, const std::vector<Request>& requests) const;
+  /// Runs `batch` requests at once. With 0 that number follows the demand, up to `default_batch`.
+  Stream stream(int batch = 0) const;
 
   /// How likely each text is as the answer to `request`, in the order given.
   std::vector<Candidate> score(const EncodedImage& image, const Request& request,
                                const std::vector<std::string>& texts) const;
 
  private:
-  std::unique_ptr<detail::ModelData> data_;
+  std::shared_ptr<detail::ModelData> data_;
 };
 
 // ---- Drawing ----

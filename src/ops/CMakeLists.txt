@@ -10,10 +10,13 @@ target_sources(pumice PRIVATE
   matmul.cpp
   norms.cpp
   pad.cpp
+  philox.cpp
   pool.cpp
   reductions.cpp
   rules.cpp
-  search_step.cpp
+  sampling.cpp
+  select_tokens.cpp
   softmax.cpp
+  token_rules.cpp
   views.cpp
   window.cpp)

@@ -1,7 +1,7 @@
 #pragma once
 
 // The ops that keep a token search on the device. They are not public API.
-// R rows are B searches of `beams` adjacent rows each; T is the capacity in tokens.
+// R rows are B slots of `beams` adjacent rows each; T is the capacity in steps, and V the size of the vocabulary.
 
 #include <pumice/graph.h>
 
@@ -20,45 +20,87 @@ PUMICE_API CachedAttention cached_attention(const Value& q, const Value& k, cons
                                             const Value& values, const Value& position, const Value& ancestors,
                                             double scale);
 
-/// The entries of `search_step`'s i32 rules. A token of -1 turns its rule off.
+/// The last axis of `SearchPolicy::rules`. At position p, a row's text is the start token and then tokens[r, 0..p-1].
 enum SearchRule {
-  rule_ngram,         ///< Bans a token that would repeat an n-gram of tokens[r, 0..p]. 0 for none.
-  rule_run_limited,   ///< A token that is banned when it is each of the last three.
-  rule_end,           ///< The end token. A candidate with it does not go on.
-  rule_min_length,    ///< The end token is banned while p + 1 is below this.
-  rule_forced_first,  ///< The token forced when p is 0.
-  rule_forced_last,   ///< The token forced when p + 1 is `rule_max_new`. It wins over the first.
-  rule_max_new,
-  search_rule_count = 8,
+  rule_start,
+  rule_end,          ///< The end token, or -1.
+  rule_prefix,       ///< While p is below this, the end token ends nothing.
+  rule_min_steps,    ///< While p is below this, the end token is banned.
+  rule_max_steps,    ///< The slot goes idle after this many steps, or T.
+  rule_beams,        ///< How many of the slot's rows take part.
+  rule_ngram,        ///< Bans a token that would repeat an n-gram of the text. 0 for none.
+  rule_penalty,      ///< The repetition penalty.
+  rule_suppresses,   ///< 0 if `suppressed` is to be ignored.
+  rule_begin,        ///< The position at which `suppress_at_begin` counts.
+  rule_bad_words,    ///< How many of `bad_words` count.
+  rule_temperature,  ///< Above 0 the slot samples, and must have one beam.
+  rule_top_k,        ///< 0 for no limit.
+  rule_top_p,
+  search_rule_count = 16,
+};
+
+/// The bits of `SearchPolicy::suppressed`.
+enum SuppressFlag { suppress_always = 1, suppress_at_begin = 2 };
+
+/// What each slot's request asks for. No step changes it.
+struct SearchPolicy {
+  Value rules;       ///< f32 [B, search_rule_count]
+  Value forced;      ///< i32 [B, T]: the token that is forced at each position, or -1.
+  Value suppressed;  ///< u8 [B, V]
+  /// i32 [B, N, L]: each word backwards, padded with -1. Its last token is banned when tokens[r, 0..p-1] ends with the
+  /// rest.
+  Value bad_words;
+  Value key = {};  ///< i32 [B, 2], for Philox. Without it no slot samples.
 };
 
 /// The last axis of the search log.
 enum LogField { log_score, log_logprob, log_parent, log_token, log_field_count };
 
+/// K: how many candidates a step ranks. At most `beams` of them end, so enough go on.
+constexpr std::int64_t candidate_count(std::int64_t beams) { return beams == 1 ? 1 : 2 * beams; }
+
+/// As in transformers, beams after the first start so low that they lose to any real candidate.
+inline constexpr float dead_beam_score = -1e9F;
+/// Sampling drops the tokens that are this far below the best. The noise spans less, so none of them could win.
+inline constexpr float sampling_floor = -32;
+
 struct SearchState {
-  Value tokens;     ///< i32 [R, T]: entries 0..p are set, and entry 0 is the start token.
-  Value ancestors;  ///< i32 [R, T]: for `cached_attention`.
-  Value scores;     ///< f32 [R]: summed log-probabilities. With one beam they are read as 0.
-  Value position;   ///< i32 [R]: p, equal within a search.
-  Value last;       ///< i32 [R]: tokens[r, p].
-  Value log;        ///< f32 [T, B, 2 beams, log_field_count]
+  Value tokens;       ///< i32 [R, T]: the token that each step chose.
+  Value ancestors;    ///< i32 [R, T]: for `cached_attention`.
+  Value scores;       ///< f32 [R]
+  Value position;     ///< i32 [R]: p, from 0 to T - 1, and equal within a slot.
+  Value last;         ///< i32 [R]: the token that the next step reads.
+  Value key_lengths;  ///< i32 [B]: above 0 while the slot runs. An idle slot's state is left as it is.
+  Value log;          ///< f32 [B, W, K, log_field_count]: the last W steps, at p % W.
 };
 
-/// One step of greedy or beam search over f32 logits [R, V], with V >= 2 beams.
+/// Chooses the next tokens from f32 logits x [R, V], with V >= K.
 ///
-/// 1. logprob = log_softmax(logits), then -inf where banned or NaN. A forced token has 0 and all others -inf.
-/// 2. A search's candidates are its 2 beams best of scores[r] + logprob, ties going to the lower row, then token.
-///    They are written in that order to log[p], the parent being the row within the search. Those that score -inf
-///    may have any parent and token in range.
-/// 3. The first `beams` candidates that are not the end token become the rows. Each takes its score and its parent's
-///    tokens[0..p] and ancestors[0..p-1]; ancestors[p] is the parent's row among the R; tokens[p + 1] and `last` are
-///    its token; its position is p + 1. Later entries keep their contents.
+/// The policy gives each token of a row a value:
+/// 1. It is x - lse, with lse = logsumexp(x). For a token of the text, the penalty multiplies that; with one beam it
+///    multiplies a negative x instead, and divides any other. A banned token has -inf.
+/// 2. A slot that samples takes y = (value - the largest) / temperature. It keeps the tokens at or above
+///    `sampling_floor` that fewer than top_k beat, and of those the ones whose betters hold less than top_p of their
+///    sum of exp(y). Token t then has y - log(-log(1 - u)), where u is word t % 4 of philox({t / 4, p, 0, 0}, key),
+///    plus a half, over 2^32. The best of these is a draw from softmax(y).
+/// 3. If lse is not finite, token 0 has +inf and the others -inf.
+/// 4. A forced token has 0 and the others -inf, whatever came before.
 ///
-/// A search with p >= T - 1 is left as it is. Which rows go on never depends on the hypotheses that have ended, so the
-/// host finds those, and when to stop, by reading the log every few steps.
+/// Then the bookkeeping:
+/// 5. A score is the row's past plus the value. The past is 0 with one beam; else scores[r], which at p = 0 is read as
+/// 0
+///    for the first row and `dead_beam_score` for the others. A row whose past is -inf offers nothing.
+/// 6. The K best scores go to the log in order, ties going to the lower row, then token. Each has x - lse (0 if forced)
+///    and its row within the slot. One of -inf has parent 0 and token 0, and does not end. With one beam only the first
+///    is specified.
+/// 7. The first candidates that do not end become the rows. Each takes its score and its parent's tokens and ancestors
+///    before p; at p come its token and its parent's row among the R; `last` is its token, and its position p + 1.
+/// 8. After its last step, or the end token with one beam, a slot's position and key length become 0.
 ///
-/// The node's operands are (logits, rules, then SearchState's members); its results are SearchState's members.
-/// Attribute: {beams}.
-PUMICE_API SearchState search_step(const Value& logits, const Value& rules, const SearchState& state, int beams);
+/// Which rows go on never depends on the beams that have ended, so the host finds those, and when to stop, by reading
+/// the log every few steps.
+///
+/// The node's operands are the logits, SearchState's members and SearchPolicy's; its results are SearchState's members.
+PUMICE_API SearchState select_tokens(const Value& logits, const SearchState& state, const SearchPolicy& policy);
 
 }  // namespace pumice::ops

@@ -1,30 +1,16 @@
 // On a GPU, the search submits several steps at once and runs ahead of what it has read.
 
-#include <pumice/backend.h>
-
 #include <algorithm>
 
 #include "models/cases.h"
+#include "support/posing_as_gpu.h"
 
 namespace pumice::florence2 {
 namespace {
 
-class CpuPosingAsGpu final : public Backend {
- public:
-  DeviceInfo info() const override { return {.id = "posing", .is_gpu = true}; }
-  std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return cpu_.backend().allocate(bytes); }
-  bool supports(const Node& composite) const override { return cpu_.backend().supports(composite); }
-  std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options, WeightCache& weights) override {
-    return cpu_.backend().compile(graph, options, weights);
-  }
-
- private:
-  Device cpu_ = Device::open("cpu");
-};
-
 class GpuPacing : public testing::Test {
  protected:
-  const Device device{std::make_shared<CpuPosingAsGpu>()};
+  const Device device{std::make_shared<test::CpuPosingAsGpu>()};
   const Model model{miniature, device};
   EncodedImages images{model};
 };
@@ -48,7 +34,7 @@ TEST_F(GpuPacing, OneStepRunsAheadButNotPastTheLimit) {
     const Result result =
         model.run(image, {.beams = 1, .max_tokens = max_tokens, .on_token = [](int, const std::string&) {}});
     const std::vector<KernelTime> kernels = device.stop_profile().kernels;
-    const auto is_search = [](const KernelTime& time) { return time.kernel.starts_with("search_step"); };
+    const auto is_search = [](const KernelTime& time) { return time.kernel.starts_with("select_tokens"); };
     return std::pair(std::count_if(kernels.begin(), kernels.end(), is_search), std::ssize(result.tokens) - 1);
   };
   const auto [steps, tokens] = steps_and_tokens(100);

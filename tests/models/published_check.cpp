@@ -11,7 +11,7 @@
 #include <iostream>
 
 #include "models/cases.h"
-#include "models/florence2/engine.h"
+#include "models/florence2/scheduler.h"
 #include "models/florence2/vocabulary.h"
 #include "models/scratch_checkpoint.h"
 #include "support/tensors.h"
@@ -61,14 +61,14 @@ TEST(Published, bart) {
   for (const Setting& record : published_cases(data_folder + "bart-large-cnn.json")) {
     const Prompt prompt = {{}, vocabulary.encode_framed(record["article"].text(""))};
     ASSERT_EQ(prompt.tokens, integers_of(record["input_ids"]));
-    text::SearchSettings settings = {engine.config().search, record["max_tokens"].count(0)};
-    settings.config.beams = record["beams"].count(0);
-    std::vector<int> tokens = engine.generate({&prompt, 1}, settings)[0].tokens;
+    generate::Request request = {.search = engine.config().search, .max_new_tokens = record["max_tokens"].count(0)};
+    request.search.beams = record["beams"].count(0);
+    std::vector<int> tokens = answer_all(engine, {{prompt, request}})[0].tokens;
     EXPECT_EQ(tokens, integers_of(record["tokens"]));
     std::erase_if(tokens, [&](int token) { return vocabulary.is_framing(token); });
     const std::string summary = trimmed(vocabulary.tokenizer.decode(tokens));
     EXPECT_EQ(summary, record["text"].text(""));
-    std::cout << "beams " << settings.config.beams << ": " << summary << "\n";
+    std::cout << "beams " << request.search.beams << ": " << summary << "\n";
   }
 }
 

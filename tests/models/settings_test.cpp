@@ -52,13 +52,8 @@ TEST(Settings, ThoseThatAreAppliedGiveTransformersScores) {
 
 TEST(Settings, ASearchSettingThatIsNotAppliedIsNamed) {
   const ScratchCheckpoint checkpoint(miniature);
-  for (const auto& [key, value] : std::map<std::string, std::string>{{"suppress_tokens", "[7]"},
-                                                                     {"bad_words_ids", "[[7, 8]]"},
-                                                                     {"min_new_tokens", "9"},
-                                                                     {"repetition_penalty", "1.2"},
-                                                                     {"do_sample", "true"},
-                                                                     {"max_new_tokens", "50"},
-                                                                     {"sequence_bias", "[[[7], -1.0]]"}}) {
+  for (const auto& [key, value] :
+       std::map<std::string, std::string>{{"max_new_tokens", "50"}, {"sequence_bias", "[[[7], -1.0]]"}}) {
     checkpoint.write("generation_config.json", "{\"" + key + "\": " + value + "}");
     EXPECT_TRUE(names_only(load_config(checkpoint.folder()).notices, "generation_config.json: " + key));
   }

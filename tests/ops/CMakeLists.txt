@@ -21,7 +21,7 @@ pumice_add_test(ops_test
     cross_entropy_test.cpp
     errors_test.cpp
     interpolate_test.cpp
-    search_step_test.cpp
+    select_tokens_test.cpp
     semantics_test.cpp
     sweep_test.cpp
     usleep_test.cpp

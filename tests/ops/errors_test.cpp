@@ -139,9 +139,10 @@ TEST_F(OpErrors, InterpolationAndLoss) {
 TEST_F(OpErrors, Decoding) {
   const Value q = of({2, 3, 4}), cache = of({2, 3, 9, 4}), row = of({2}, DType::i32), table = of({2, 9}, DType::i32);
   PUMICE_EXPECT_ERROR(ops::cached_attention(q, q, q, cache, cache, row, row, 1), "ancestors must be i32[2, 9]");
-  const ops::SearchState state{table, table, of({2}), row, row, of({9, 1, 4, 4})};
-  PUMICE_EXPECT_ERROR(ops::search_step(of({2, 3}), of({8}, DType::i32), state, 2), "search_step:", "2 beams");
-  PUMICE_EXPECT_ERROR(ops::search_step(of({2, 3}), of({8}, DType::i32), state, 1), "log must be f32[9, 2, 2, 4]");
+  const ops::SearchState state{table, table, of({2}), row, row, of({1}, DType::i32), of({1, 16, 2, 4})};
+  const ops::SearchPolicy policy{of({1, 16}), of({1, 9}, DType::i32), of({1, 5}, DType::u8), of({1, 1, 2}, DType::i32)};
+  PUMICE_EXPECT_ERROR(ops::select_tokens(of({2, 3}), state, policy), "select_tokens:", "2 beams");
+  PUMICE_EXPECT_ERROR(ops::select_tokens(of({2, 5}), state, policy), "log must be f32[1, 16, 4, 4]");
 }
 
 }  // namespace

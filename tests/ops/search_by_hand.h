@@ -1,118 +1,152 @@
 #pragma once
 
-// ops::search_step's contract in plain arithmetic.
+// ops::select_tokens's contract for one slot, in plain arithmetic.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
+#include <span>
 
+#include "core/philox.h"
 #include "ops/decoding.h"
 
 namespace pumice::test {
 
-struct SearchSetup {
-  std::int64_t searches, beams, vocabulary, capacity;
-  std::array<std::int32_t, ops::search_rule_count> rules;
+struct SlotSetup {
+  std::map<ops::SearchRule, float> rules = {};  ///< Those that differ from `rule`'s defaults.
+  std::map<int, int> forced = {};               ///< By position.
+  std::map<int, int> suppressed = {};           ///< Flags, by token.
+  std::vector<std::vector<int>> bad_words = {};
+  std::array<std::uint32_t, 2> key = {};
+  bool is_idle = false;
 
-  std::int64_t rows() const { return searches * beams; }
+  float rule(ops::SearchRule index) const {
+    const std::map<ops::SearchRule, float> defaults = {{ops::rule_start, 2},
+                                                       {ops::rule_end, -1},
+                                                       {ops::rule_max_steps, 99},
+                                                       {ops::rule_beams, 1},
+                                                       {ops::rule_penalty, 1},
+                                                       {ops::rule_top_p, 1},
+                                                       {ops::rule_suppresses, suppressed.empty() ? 0 : 1},
+                                                       {ops::rule_bad_words, bad_words.size()}};
+    return rules.contains(index) ? rules.at(index) : defaults.contains(index) ? defaults.at(index) : 0;
+  }
+  int integer(ops::SearchRule index) const { return static_cast<int>(rule(index)); }
 };
 
 class SearchByHand {
  public:
-  explicit SearchByHand(const SearchSetup& setup)
-      : tokens(setup.rows() * setup.capacity, 2),
-        ancestors(tokens.size(), 0),
-        position(setup.rows(), 0),
-        last(setup.rows(), 2),
-        scores(setup.rows(), -1e9F),
-        log(setup.capacity * setup.rows() * 2 * ops::log_field_count, 0),
-        setup_(setup) {
-    for (std::int64_t row = 0; row < setup.rows(); row += setup.beams) scores[row] = 0;
-  }
-
-  void step(std::span<const float> logits) {
-    const SearchByHand before = *this;
-    for (std::int64_t search = 0; search < setup_.searches; ++search) {
-      const std::int64_t first = search * setup_.beams, p = position[first];
-      if (p >= setup_.capacity - 1) continue;
-      float* entry = &log[(p * setup_.searches + search) * 2 * setup_.beams * ops::log_field_count];
-      std::int64_t row = first;
-      for (const Candidate& candidate : before.candidates(first, logits)) {
-        *entry++ = static_cast<float>(candidate.score);
-        *entry++ = static_cast<float>(candidate.logprob);
-        *entry++ = static_cast<float>(candidate.row - first);
-        *entry++ = static_cast<float>(candidate.token);
-        if (row < first + setup_.beams && candidate.token != setup_.rules[ops::rule_end])
-          extend(row++, candidate, before);
-      }
-    }
-  }
-
-  std::vector<std::int32_t> tokens, ancestors, position, last;
-  std::vector<float> scores, log;
-
- private:
   struct Candidate {
     double score, logprob;
-    std::int32_t row, token;
+    int parent, token;
+  };
+  struct Beam {
+    std::vector<int> text, ancestors;  ///< Ancestors count from the slot's first row.
+    double score;
   };
 
-  std::vector<std::int32_t> banned_tokens(std::int64_t row) const {
-    const std::int32_t* text = &tokens[row * setup_.capacity];
-    const std::int32_t length = position[row] + 1, n = setup_.rules[ops::rule_ngram];
-    std::vector<std::int32_t> banned;
-    for (std::int32_t start = 0; n > 0 && start + n <= length; ++start) {
-      if (std::equal(text + start, text + start + n - 1, text + length - n + 1)) banned.push_back(text[start + n - 1]);
-    }
-    const std::int32_t limited = setup_.rules[ops::rule_run_limited];
-    if (length >= 3 && std::count(text + length - 3, text + length, limited) == 3) banned.push_back(limited);
-    if (length < setup_.rules[ops::rule_min_length]) banned.push_back(setup_.rules[ops::rule_end]);
-    return banned;
+  SearchByHand(const SlotSetup& setup, int capacity)
+      : beams(setup.integer(ops::rule_beams), {{setup.integer(ops::rule_start)}, {}, -1e9}),
+        is_idle(setup.is_idle),
+        setup_(setup),
+        capacity_(capacity) {
+    beams[0].score = 0;
   }
 
-  std::vector<double> logprobs(std::int64_t row, std::span<const float> logits) const {
-    std::vector<double> values(logits.begin(), logits.end());
-    double total = 0;
-    for (const double logit : values) total += std::exp(logit);
-    for (double& value : values) value = std::isnan(total) ? -INFINITY : value - std::log(total);
-    for (const std::int32_t token : banned_tokens(row)) values[token] = -INFINITY;
-
-    std::int32_t forced =
-        position[row] + 1 == setup_.rules[ops::rule_max_new] ? setup_.rules[ops::rule_forced_last] : -1;
-    if (forced < 0 && position[row] == 0) forced = setup_.rules[ops::rule_forced_first];
-    if (forced >= 0) {
-      std::ranges::fill(values, -INFINITY);
-      values[forced] = 0;
-    }
-    return values;
-  }
-
-  std::vector<Candidate> candidates(std::int64_t first, std::span<const float> logits) const {
+  /// Returns the candidates that are specified and possible.
+  std::vector<Candidate> step(std::span<const float> logits, std::size_t vocabulary) {
     std::vector<Candidate> best;
-    for (auto row = static_cast<std::int32_t>(first); row < first + setup_.beams; ++row) {
-      std::int32_t token = 0;
-      for (const double logprob : logprobs(row, logits.subspan(row * setup_.vocabulary, setup_.vocabulary))) {
-        // Scores are f32, so two candidates of a beam that starts at -1e9 tie.
-        const Candidate next{static_cast<float>(logprob + (setup_.beams > 1 ? scores[row] : 0)), logprob, row, token++};
-        if (std::ssize(best) == 2 * setup_.beams && next.score <= best.back().score) continue;
-        best.insert(std::ranges::find_if(best, [&](const Candidate& held) { return held.score < next.score; }), next);
-        if (std::ssize(best) > 2 * setup_.beams) best.pop_back();
-      }
+    for (int row = 0; row < std::ssize(beams); ++row) offer(row, logits.subspan(row * vocabulary, vocabulary), best);
+    const std::size_t kept = std::min(best.size(), beams.size() == 1 ? 1 : used_ * 2);
+    std::ranges::partial_sort(best, best.begin() + static_cast<std::ptrdiff_t>(kept), [](const auto& a, const auto& b) {
+      return std::tuple(-a.score, a.parent, a.token) < std::tuple(-b.score, b.parent, b.token);
+    });
+    best.resize(kept);
+
+    const auto ends = [&](const Candidate& candidate) {
+      return candidate.token == setup_.integer(ops::rule_end) && position >= setup_.integer(ops::rule_prefix);
+    };
+    std::vector<Beam> next;
+    for (const Candidate& candidate : best) {
+      if (ends(candidate) || next.size() == used_) continue;
+      Beam& beam = next.emplace_back(beams[candidate.parent]);
+      beam.text.push_back(candidate.token);
+      beam.ancestors.push_back(candidate.parent);
+      beam.score = candidate.score;
     }
+    beams = next;
+    is_idle = position + 1 == std::min(setup_.integer(ops::rule_max_steps), capacity_) || (used_ == 1 && ends(best[0]));
+    position = is_idle ? 0 : position + 1;
     return best;
   }
 
-  void extend(std::int64_t row, const Candidate& candidate, const SearchByHand& before) {
-    const std::int64_t p = position[row], to = row * setup_.capacity, from = candidate.row * setup_.capacity;
-    std::copy_n(&before.tokens[from], p + 1, &tokens[to]);
-    std::copy_n(&before.ancestors[from], p, &ancestors[to]);
-    ancestors[to + p] = candidate.row;
-    tokens[to + p + 1] = last[row] = candidate.token;
-    scores[row] = static_cast<float>(candidate.score);
-    ++position[row];
+  std::vector<Beam> beams;
+  int position = 0;
+  bool is_idle;
+
+ private:
+  bool is_banned(std::vector<int> text, int token) const {
+    text.push_back(token);
+    const int flags = setup_.suppressed.contains(token) ? setup_.suppressed.at(token) : 0;
+    if (flags % 2 == 1 || (flags == 2 && position == setup_.integer(ops::rule_begin))) return true;
+    if (token == setup_.integer(ops::rule_end) && position < setup_.integer(ops::rule_min_steps)) return true;
+    for (const std::vector<int>& word : setup_.bad_words) {
+      if (word.size() < text.size() && std::equal(word.rbegin(), word.rend(), text.rbegin())) return true;
+    }
+    const int n = setup_.integer(ops::rule_ngram);
+    return n > 0 && n < std::ssize(text) &&
+           std::search(text.begin(), text.end() - 1, text.end() - n, text.end()) != text.end() - 1;
   }
 
-  SearchSetup setup_;
+  void sample(std::vector<double>& values) const {
+    const double top = std::ranges::max(values);
+    for (double& value : values) value = (value - top) / setup_.rule(ops::rule_temperature);
+    std::vector<double> sorted = values;
+    std::ranges::sort(sorted, std::greater());
+    if (const int k = setup_.integer(ops::rule_top_k); k > 0 && k < std::ssize(sorted)) {
+      std::erase_if(sorted, [lowest = sorted[k - 1]](double y) { return y < lowest; });
+    }
+    double total = 0, mass = 0, cutoff = 0;
+    for (const double y : sorted) total += std::exp(y);
+    for (const double y : sorted) {
+      if (mass < setup_.rule(ops::rule_top_p) * total) cutoff = y;
+      mass += std::exp(y);
+    }
+    for (std::uint32_t token = 0; token < values.size(); ++token) {
+      const std::uint32_t bits = philox({token / 4, static_cast<std::uint32_t>(position), 0, 0}, setup_.key)[token % 4];
+      values[token] += values[token] >= cutoff ? -std::log(-std::log1p(-(bits + 0.5) / 0x1p32)) : -INFINITY;
+    }
+  }
+
+  void offer(int row, std::span<const float> logits, std::vector<Candidate>& candidates) const {
+    const Beam& beam = beams[row];
+    const double past = used_ > 1 ? beam.score : 0, penalty = setup_.rule(ops::rule_penalty);
+    if (setup_.forced.contains(position)) return candidates.push_back({past, 0, row, setup_.forced.at(position)});
+    double total = 0;
+    for (const double logit : logits) total += std::exp(logit);
+    if (!std::isfinite(total)) return candidates.push_back({INFINITY, 0, row, 0});
+
+    const double log_total = std::log(total);
+    std::vector<double> values(logits.size(), -INFINITY);
+    for (int token = 0; token < std::ssize(values); ++token) {
+      // A long vocabulary's best are among its few favoured tokens, and the rest would take most of the time.
+      if (logits.size() > 10000 && logits[token] <= 2) continue;
+      const double x = logits[token], factor = std::ranges::count(beam.text, token) > 0 ? penalty : 1;
+      values[token] = used_ > 1 ? (x - log_total) * factor : (x < 0 ? x * factor : x / factor) - log_total;
+      if (is_banned(beam.text, token)) values[token] = -INFINITY;
+    }
+    if (setup_.rule(ops::rule_temperature) > 0) sample(values);
+    for (int token = 0; token < std::ssize(values); ++token) {
+      // Scores are f32, so two candidates of a beam that starts at -1e9 tie.
+      const double score = static_cast<float>(past + values[token]);
+      if (score > -INFINITY) candidates.push_back({score, logits[token] - log_total, row, token});
+    }
+  }
+
+  SlotSetup setup_;
+  int capacity_;
+  std::size_t used_ = beams.size();
 };
 
 }  // namespace pumice::test

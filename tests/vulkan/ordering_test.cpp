@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "text/search.h"
+#include "ops/decoding.h"
 #include "vulkan/planning.h"
 
 namespace pumice::vulkan {
@@ -79,10 +79,19 @@ TEST(PlanRelays, LetAttentionWaitForItsQueryButNotItsKeys) {
 TEST(PlanRelays, BreakBeforeAStateThatWasJustUpdatedIsRead) {
   Graph graph;
   const Value logits = graph.input("logits", DType::f32, {1, 100});
-  const Value rules = graph.input("first_rules", DType::i32, {ops::search_rule_count});
-  const ops::SearchState search = text::declare_search(graph, 1, 1, 16);
-  const ops::SearchState first = ops::search_step(logits, rules, search, 1);
-  graph.output("y", ops::search_step(logits, rules, first, 1).log);
+  const auto input = [&](const char* name, DType dtype, const Shape& shape) { return graph.input(name, dtype, shape); };
+  const auto integers = [&](const char* name, const Shape& shape) { return input(name, DType::i32, shape); };
+  const ops::SearchState state = {integers("tokens", {1, 16}),
+                                  integers("ancestors", {1, 16}),
+                                  input("scores", DType::f32, {1}),
+                                  integers("position", {1}),
+                                  integers("last", {1}),
+                                  integers("key_lengths", {1}),
+                                  input("log", DType::f32, {1, 16, 1, ops::log_field_count})};
+  const ops::SearchPolicy policy = {input("rules", DType::f32, {1, ops::search_rule_count}),
+                                    integers("forced", {1, 16}), input("suppressed", DType::u8, {1, 100}),
+                                    integers("bad_words", {1, 1, 2})};
+  graph.output("y", ops::select_tokens(logits, ops::select_tokens(logits, state, policy), policy).log);
   const Waits waits = waits_of(graph, Tier::khr);
   EXPECT_EQ(Waits(std::ranges::find(waits, relay), waits.end()), (Waits{relay, barrier, relay, barrier}));
 }

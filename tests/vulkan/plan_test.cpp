@@ -18,7 +18,7 @@ constexpr std::size_t megabyte = 1'000'000;
 
 /// Florence-2-base in f16, for one 768 x 768 image and a prompt padded to `length`.
 struct BaseGraphs {
-  explicit BaseGraphs(int beams = 1, int length = 640) {
+  explicit BaseGraphs(int beams = 1, int length = 592) {
     const florence2::Config config = test::base_config();
     const test::BaseTypes types;
     vision = florence2::pixel_graph(config, types, DType::f16, {.size = {768, 768}});
@@ -110,11 +110,17 @@ TEST_P(PlanOnTier, EachWeightIsHeldOnce) {
 }
 
 TEST_P(PlanOnTier, ALongerPromptNeedsNoNewPipeline) {
-  const std::set<PipelineKey> built = pipelines_of(BaseGraphs().lists(h100(GetParam())));
-  for (const DispatchList& list : BaseGraphs(1, 704).lists(h100(GetParam()))) {
-    for (const Dispatch& dispatch : list.dispatches) {
-      EXPECT_TRUE(built.contains(dispatch.pipeline)) << dispatch.cost.name;
+  const std::set<PipelineKey> built = pipelines_of(BaseGraphs(1, 608).lists(h100(GetParam())));
+  for (const int length : {592, 624, 704}) {
+    const BaseGraphs other(1, length);
+    std::vector<std::string> added;
+    for (const Graph& graph : {other.encoder, other.step}) {
+      for (const Dispatch& dispatch : dispatch_list_for(graph, h100(GetParam())).dispatches) {
+        if (!built.contains(dispatch.pipeline)) added.push_back(dispatch.cost.name);
+      }
     }
+    // The shortest prompts' embeddings are few enough to be gathered one element a thread.
+    EXPECT_LE(added.size(), length == 592 ? 1 : 0) << length << ": " << testing::PrintToString(added);
   }
 }
 

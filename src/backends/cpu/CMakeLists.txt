@@ -21,6 +21,7 @@ target_sources(pumice PRIVATE
   reduce.cpp
   rows.cpp
   search.cpp
+  search_policy.cpp
   simd/features.cpp)
 
 # The inner loops are optimised in every build type. simd.cpp is vectorised by hand, and gains nothing from -O3.

@@ -14,7 +14,7 @@
 #include "plan/kernels/matmul.h"
 #include "plan/kernels/movement.h"
 #include "plan/kernels/reduce.h"
-#include "plan/kernels/search_step.h"
+#include "plan/kernels/select_tokens.h"
 #include "plan/kernels/softmax.h"
 
 namespace pumice::cpu {
@@ -39,14 +39,14 @@ inline constexpr Composite composites[] = {
     {"elu", plan::Elementwise::lower},           {"gelu", plan::Elementwise::lower},
     {"interpolate1d", plan::Interpolate::lower}, {"layer_norm", plan::LayerNorm::lower},
     {"leaky_relu", plan::Elementwise::lower},    {"pad", plan::lower_movement},
-    {"relu", plan::Elementwise::lower},          {"search_step", plan::SearchStep::lower},
+    {"relu", plan::Elementwise::lower},          {"select_tokens", plan::SelectTokens::lower},
     {"sigmoid", plan::Elementwise::lower},       {"silu", plan::Elementwise::lower},
     {"softmax", plan::Softmax::lower},           {"softmax_cross_entropy", plan::CrossEntropy::lower},
 };
 
-using Kernels =
-    plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy, plan::Elementwise,
-                      plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce, plan::SearchStep, plan::Softmax>;
+using Kernels = plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
+                                  plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce,
+                                  plan::SelectTokens, plan::Softmax>;
 
 OperatorPtr make_operator(const plan::Elementwise& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Reduce& kernel, const Setup& setup);
@@ -56,7 +56,7 @@ OperatorPtr make_operator(const plan::LayerNorm& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Softmax& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Attention& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::CachedAttention& kernel, const Setup& setup);
-OperatorPtr make_operator(const plan::SearchStep& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::SelectTokens& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Interpolate& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::CrossEntropy& kernel, const Setup& setup);
 

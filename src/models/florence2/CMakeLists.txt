@@ -11,8 +11,10 @@ pumice_add_library(pumice_florence2
   graphs.cpp
   lora.cpp
   model.cpp
+  scheduler.cpp
   search_settings.cpp
   sizing.cpp
+  stream.cpp
   tasks.cpp
   vision.cpp
   vocabulary.cpp

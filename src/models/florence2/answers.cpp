@@ -36,7 +36,8 @@ float certainty_of(Marks locations) {
   return static_cast<float>(std::exp(total / static_cast<double>(locations.size())));
 }
 
-std::vector<Phrase> split_phrases(const text::Sequence& answer, const Vocabulary& vocabulary, bool with_delimiters) {
+std::vector<Phrase> split_phrases(const generate::Sequence& answer, const Vocabulary& vocabulary,
+                                  bool with_delimiters) {
   std::vector<Phrase> phrases;
   std::vector<int> words;
   for (std::size_t i = 0; i < answer.tokens.size(); ++i) {
@@ -124,7 +125,7 @@ ResultKind kind_of(Reading reading, const std::vector<int>& tokens, const Vocabu
 
 }  // namespace
 
-Result read_answer(const text::Sequence& answer, Task task, Size size, const Vocabulary& vocabulary,
+Result read_answer(const generate::Sequence& answer, Task task, Size size, const Vocabulary& vocabulary,
                    const std::vector<std::string>& banned_phrases) {
   const Reading reading = reading_of(task);
   Result result;

@@ -56,7 +56,8 @@ Value run_stack(const nn::Scope& stack, const TextStack& sizes, Value x, const S
     x = add_attended(layer, "self_attn", x, attend(own, q, k, square_linear(own / "v_proj", x)));
     if (cross.keys_values) {
       const Value queries = square_linear(layer / "encoder_attn.q_proj", x);
-      const Value keys = entry_of(cross.keys_values, 2 * i), values = entry_of(cross.keys_values, 2 * i + 1);
+      const Value by_layer = transpose(cross.keys_values, 0, 1);
+      const Value keys = entry_of(by_layer, 2 * i), values = entry_of(by_layer, 2 * i + 1);
       const Value attended = nn::cross_attention(queries, keys, values, {.key_lengths = cross.lengths});
       x = add_attended(layer, "encoder_attn", x, attended);
     }
@@ -93,7 +94,7 @@ Value cross_keys_values(const Config& config, const nn::Scope& model, const Valu
     projections.insert(projections.end(), {layer / "k_proj", layer / "v_proj"});
   }
   const Shape split = {encoded.dim(0), encoded.dim(1), 2 * sizes.layers, sizes.heads, width / sizes.heads};
-  return transpose(reshape(nn::joined_linear(projections, encoded, width), split), {2, 0, 3, 1, 4});
+  return transpose(reshape(nn::joined_linear(projections, encoded, width), split), {0, 2, 3, 1, 4});
 }
 
 Value decode_sequences(const Config& config, const nn::Scope& model, const Value& embeddings,

@@ -21,7 +21,7 @@ Value encode_text(const Config& config, const nn::Scope& model, const Value& emb
 
 /// The encoder's output, as the decoder's layers attend to it.
 struct CrossAttentionCache {
-  Value keys_values;  ///< [2 layers, B, heads, S, head width]: each layer's keys, then its values.
+  Value keys_values;  ///< [B, 2 layers, heads, S, head width]: each layer's keys, then its values.
   Value lengths;      ///< i32 [B], or empty.
 };
 

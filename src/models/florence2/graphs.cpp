@@ -1,10 +1,12 @@
 #include "models/florence2/graphs.h"
 
+#include <pumice/generate.h>
+
 #include "core/check.h"
 #include "models/florence2/bart.h"
 #include "models/florence2/config.h"
+#include "models/florence2/search_settings.h"
 #include "models/florence2/vision.h"
-#include "text/search.h"
 
 namespace pumice::florence2 {
 namespace {
@@ -25,12 +27,11 @@ Value normalise_pixels(const Config& config, const Value& bytes) {
   return cast(bytes, DType::f32) * scale + shift;
 }
 
-CrossAttentionCache cross_cache_inputs(const Config& config, const nn::Scope& model, const EncoderShape& shape) {
+Value cross_cache_input(const Config& config, const nn::Scope& model, const EncoderShape& shape) {
   const TextStack& decoder = config.decoder;
   const int head_width = config.text_width / decoder.heads;
-  return {model.graph().input("cross_cache", model.options().dtype,
-                              {2 * decoder.layers, shape.batch, decoder.heads, shape.length, head_width}),
-          model.graph().input("lengths", DType::i32, {shape.batch})};
+  return model.graph().input("cross_cache", model.options().dtype,
+                             {shape.batch, 2 * decoder.layers, decoder.heads, shape.length, head_width});
 }
 
 Value sequence_input(const Config& config, const nn::Scope& model, const char* name, int batch, int length) {
@@ -98,19 +99,26 @@ Graph cross_cache_graph(const Config& config, const WeightSource& weights, DType
 Graph step_graph(const Config& config, const WeightSource& weights, DType dtype, const StepShape& shape) {
   const nn::Scope model = new_graph("step", config, weights, dtype);
   Graph graph = model.graph();
-  const CrossAttentionCache cross = cross_cache_inputs(config, model, shape.encoder);
-  const ops::SearchState search = text::declare_search(graph, shape.encoder.batch, shape.beams, shape.capacity);
-  const Value hidden = decode_step(config, model, search.last, {search.position, search.ancestors}, cross);
-  const Value logits = token_logits(model, hidden);
-  if (shape.keep_logits) graph.output("logits", logits);
-  text::advance_search(graph, search, logits);
+  SearchConfig widest = with_run_limit(config.search);
+  widest.beams = shape.beams;
+  widest.sampling = shape.samples ? std::optional(Sampling()) : std::nullopt;
+  generate::build_step(graph, {shape.encoder.batch, shape.capacity, widest}, [&](const generate::Step& step) {
+    const CrossAttentionCache cross = {cross_cache_input(config, model, shape.encoder), step.key_lengths};
+    Value logits = token_logits(model, decode_step(config, model, step.tokens, step.cache, cross));
+    if (shape.keep_logits) {
+      const Value kept = graph.state("logits", DType::f32, {shape.capacity, logits.dim(1)});
+      graph.update(kept, slice_update(kept, logits, reshape(step.cache.position, {}), 0));
+    }
+    return logits;
+  });
   return graph;
 }
 
 Graph score_graph(const Config& config, const WeightSource& weights, DType dtype, const ScoreShape& shape) {
   const nn::Scope model = new_graph("score", config, weights, dtype);
   Graph graph = model.graph();
-  const CrossAttentionCache cross = cross_cache_inputs(config, model, shape.encoder);
+  const CrossAttentionCache cross = {cross_cache_input(config, model, shape.encoder),
+                                     graph.input("lengths", DType::i32, {shape.encoder.batch})};
   const Value tokens = graph.input("tokens", DType::i32, {shape.rows, shape.length});
   const Value targets = graph.input("targets", DType::i32, {shape.rows, shape.length});
   const Value hidden = decode_sequences(config, model, embed_tokens(config, model, Stack::decoder, tokens), cross);

@@ -37,14 +37,15 @@ PUMICE_API Graph cross_cache_graph(const Config& config, const WeightSource& wei
                                    const EncoderShape& shape);
 
 struct StepShape {
-  EncoderShape encoder;
+  EncoderShape encoder;  ///< Its batch counts the slots.
   int beams = 1;
-  int capacity = 0;          ///< In tokens, the start token included.
-  bool keep_logits = false;  ///< Adds the f32 output "logits" [batch * beams, vocabulary].
+  int capacity = 0;  ///< In tokens, after the start token.
+  bool samples = false;
+  bool keep_logits = false;  ///< For one row: adds the f32 state "logits" [capacity, vocabulary].
   bool operator==(const StepShape&) const = default;
 };
 
-/// One step of a search over "cross_cache" and "lengths", for `text::Searcher`.
+/// One step of a search over "cross_cache", for `generate::Generator`.
 PUMICE_API Graph step_graph(const Config& config, const WeightSource& weights, DType dtype, const StepShape& shape);
 
 struct ScoreShape {

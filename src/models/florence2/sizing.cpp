@@ -11,7 +11,7 @@
 namespace pumice::florence2 {
 namespace {
 
-constexpr int length_bucket = 64;
+constexpr int length_bucket = 16, roomy_length_bucket = 64;
 constexpr int max_batch = 256;
 constexpr std::size_t assumed_device_bytes = std::size_t{4} << 30;
 // Eight full-size images fill a large GPU. One already overflows a CPU's caches.
@@ -61,6 +61,8 @@ int Sizing::padded_batch(int count) const {
   return count <= 8 ? power_of_two_above(count) : static_cast<int>(round_up(count, 8));
 }
 
+int Sizing::micro_batch(int slots) const { return std::clamp(vision_batch_, 1, padded_batch(slots)); }
+
 VisionShape Sizing::vision(int images) const { return {std::min(padded_batch(images), vision_batch_), image_size_}; }
 
 EncoderShape Sizing::encoder(int prompts, int prompt_tokens) const {
@@ -68,17 +70,26 @@ EncoderShape Sizing::encoder(int prompts, int prompt_tokens) const {
   return {padded_batch(prompts), image_tokens_, std::min(length, encoder_positions_)};
 }
 
-int Sizing::searches_within(std::size_t bytes, const StepShape& shape) const {
-  const std::size_t cached_tokens = shape.encoder.length + static_cast<std::size_t>(shape.beams) * shape.capacity;
-  const std::size_t caches = 2 * cached_tokens * config_.decoder.layers * config_.text_width;
-  const std::size_t activations = std::size_t{4} * shape.encoder.length * config_.encoder.ffn_width;
-  return power_of_two_below(bytes / ((caches + activations) * element_bytes_));
+EncoderShape Sizing::encoder_for(int prompts, const StepShape& step) const {
+  return {padded_batch(prompts), image_tokens_, step.encoder.length};
 }
 
-StepShape Sizing::step(int prompts, int prompt_tokens, int beams, int max_tokens) const {
-  // The start token needs a slot too; eight keep the rows aligned.
-  StepShape shape = {encoder(prompts, prompt_tokens), beams, power_of_two_above(std::max(max_tokens, 64)) + 8};
-  shape.encoder.batch = std::min(shape.encoder.batch, searches_within(device_bytes_ / 3, shape));
+int Sizing::roomy_prompt(int prompt_tokens) const {
+  return static_cast<int>(round_up(image_tokens_ + prompt_tokens, roomy_length_bucket)) - image_tokens_;
+}
+
+int Sizing::slots_within(std::size_t bytes, const StepShape& shape) const {
+  const std::size_t token_bytes = 2 * element_bytes_ * config_.decoder.layers * config_.text_width;
+  const std::size_t cross_bytes = token_bytes * shape.encoder.length;
+  const std::size_t slots = bytes / (cross_bytes + token_bytes * shape.beams * shape.capacity);
+  // All the cross-attention keys are one tensor. Vulkan's stay under 4 GiB, and on many smaller GPUs under 2.
+  const std::size_t largest_tensor = (std::size_t{device_bytes_ >> 30 > 32 ? 4U : 2U} << 30) - 1;
+  return power_of_two_below(is_gpu_ ? std::min(slots, largest_tensor / cross_bytes) : slots);
+}
+
+StepShape Sizing::step(int requests, int prompt_tokens, int beams, int max_tokens, bool samples) const {
+  StepShape shape = {encoder(requests, prompt_tokens), beams, power_of_two_above(std::max(max_tokens, 64)), samples};
+  shape.encoder.batch = std::min(shape.encoder.batch, slots_within(device_bytes_ / 3, shape));
   return shape;
 }
 
@@ -91,7 +102,9 @@ int Sizing::default_batch() const {
   // On a CPU a second image shares each step's pass over the weights, and a third would pass 1.5 GB for base.
   if (!is_gpu_) return std::clamp(vision_batch_, 2, 8);
   const StepShape longest = step(1, 2, config_.search.beams, std::min(Request().max_tokens, decoder_positions_));
-  return std::min(32, searches_within(device_bytes_ / 4, longest));
+  // A step's fixed cost is worth sharing among 128 only on a large GPU, which its memory gives away.
+  return std::max(std::min(32, slots_within(device_bytes_ / 4, longest)),
+                  std::min(128, slots_within(device_bytes_ / 8, longest)));
 }
 
 }  // namespace pumice::florence2

@@ -13,14 +13,14 @@
 #include "plan/kernels/matmul.h"
 #include "plan/kernels/movement.h"
 #include "plan/kernels/reduce.h"
-#include "plan/kernels/search_step.h"
+#include "plan/kernels/select_tokens.h"
 #include "plan/kernels/softmax.h"
 
 namespace pumice::vulkan {
 
-using Kernels =
-    plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy, plan::Elementwise,
-                      plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce, plan::SearchStep, plan::Softmax>;
+using Kernels = plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
+                                  plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce,
+                                  plan::SelectTokens, plan::Softmax>;
 
 void encode(Encoder& encoder, const plan::Elementwise& kernel);
 void encode(Encoder& encoder, const plan::Reduce& kernel);
@@ -30,7 +30,7 @@ void encode(Encoder& encoder, const plan::LayerNorm& kernel);
 void encode(Encoder& encoder, const plan::Softmax& kernel);
 void encode(Encoder& encoder, const plan::Attention& kernel);
 void encode(Encoder& encoder, const plan::CachedAttention& kernel);
-void encode(Encoder& encoder, const plan::SearchStep& kernel);
+void encode(Encoder& encoder, const plan::SelectTokens& kernel);
 void encode(Encoder& encoder, const plan::Interpolate& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
 
@@ -57,7 +57,7 @@ inline constexpr Composite composites[] = {
     {"leaky_relu", plan::Elementwise::lower, suits_always},
     {"pad", plan::lower_movement, suits_always},
     {"relu", plan::Elementwise::lower, suits_always},
-    {"search_step", plan::SearchStep::lower, suits_search},
+    {"select_tokens", plan::SelectTokens::lower, suits_search},
     {"sigmoid", plan::Elementwise::lower, suits_always},
     {"silu", plan::Elementwise::lower, suits_always},
     {"softmax", plan::Softmax::lower, has_short_rows},

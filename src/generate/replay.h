@@ -3,32 +3,22 @@
 // The host's half of a search. The device picks the beams and logs its candidates; this follows the log, keeps the
 // finished answers and says when to stop, as transformers' `generate` does.
 
-#include <pumice/export.h>
-#include <pumice/search.h>
+#include <pumice/generate.h>
 
 #include <span>
-#include <vector>
 
-namespace pumice::text {
+namespace pumice::generate {
 
-struct SearchSettings {
-  SearchConfig config;
-  int max_tokens = 0;  ///< Not counting the start token.
-  bool operator==(const SearchSettings&) const = default;
-};
-
-struct Sequence {
-  std::vector<int> tokens;      ///< From the start token on.
-  std::vector<float> logprobs;  ///< One for each token; 0 for the start token and forced ones.
-  bool truncated = false;
-};
-
-class PUMICE_API SearchReplay {
+class PUMICE_API Replay {
  public:
-  explicit SearchReplay(const SearchSettings& settings);
+  /// The first `prefix` of the `max_steps` steps are forced.
+  Replay(const SearchConfig& search, int prefix, int max_steps);
 
-  /// Takes one step's entry of `ops::search_step`'s log: [2 beams, log_field_count].
+  /// Takes one step of `ops::select_tokens`'s log, [K, log_field_count], whose best score is not +inf.
+  /// Throws if the rules leave no token, and no answer has ended.
   void advance(std::span<const float> candidates);
+  int steps() const { return steps_; }
+  int max_steps() const { return max_steps_; }
   bool done() const { return done_; }
   /// The tokens that no later step can change: the whole answer, once done.
   Sequence settled() const;
@@ -48,15 +38,18 @@ class PUMICE_API SearchReplay {
 
   void finish(const Finished& answer);
   bool can_improve(float best_live_score) const;
-  float penalised(float score, int length) const;
+  float penalised(float score, int steps) const;
   int common_ancestor() const;
 
-  SearchSettings settings_;
+  int prefix_, max_steps_, end_token_;
+  bool forces_last_;
+  EarlyStopping early_stopping_;
+  double length_penalty_;
   std::vector<TokenNode> nodes_;
   std::vector<int> live_, next_live_;
   std::vector<Finished> finished_;  ///< Best first.
-  int length_ = 0;
+  int steps_ = 0;
   bool done_ = false;
 };
 
-}  // namespace pumice::text
+}  // namespace pumice::generate

@@ -1,0 +1,1 @@
+target_sources(pumice PRIVATE batch.cpp generator.cpp policy.cpp replay.cpp step.cpp)

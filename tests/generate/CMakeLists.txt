@@ -1,0 +1,1 @@
+target_sources(runtime_test PRIVATE generator_test.cpp replay_test.cpp)
