@@ -59,6 +59,14 @@ int run(Options options) {
   bool was_accepted = false;
   std::optional<Device> device;
   std::optional<florence2::Model> model;
+  if (options.model_options.precision == Precision::automatic) {
+    options.job.on_overflow = [&](const OverflowError& error) -> const florence2::Model& {
+      printer.notify(fmt::format("{}; going on in f32", error.what()));
+      model.reset();
+      options.model_options.precision = Precision::f32;
+      return model.emplace(load_model(options.model, device.value(), options.model_options));
+    };
+  }
   florence2::JobProgress counts;
   try {
     counts = florence2::run_job(options.job, [&]() -> const florence2::Model& {

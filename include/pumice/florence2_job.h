@@ -68,6 +68,9 @@ struct JobOptions {
   std::function<void(const JobProgress&)> on_progress = {};
   /// Gets sentences to show the user, such as what a folder held that is no image.
   std::function<void(const std::string&)> on_notice = {};
+  /// Gives the same checkpoint in f32, at the first overflow of f16. It answers what is unanswered, and the job's first
+  /// model may be destroyed to make room. When absent, an image that overflows fails alone.
+  std::function<const Model&(const OverflowError&)> on_overflow = {};
 };
 
 /// Does what earlier runs have not. A bad image fails alone; a failure of the model or of `output` is thrown.

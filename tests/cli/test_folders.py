@@ -112,7 +112,7 @@ class Folders(CliTest):
         for flags in [["--max-tokens", "4"], ["--score", "A"]]:
             lines = self.json("--model", "touchy", "--precision", "f16", "--batch", "3", *flags, "d", status=1)
             self.assertEqual(["error" in line for line in lines], [False, True, False, False])
-            self.assertRegex(lines[1]["error"], "^d/b.png: .* --precision f32")
+            self.assertRegex(lines[1]["error"], "^d/b.png: .*--precision f32")
 
     def test_a_terminal_gets_a_progress_bar(self) -> None:
         self.add_photos(3)

@@ -11,8 +11,9 @@ namespace pumice::florence2::jobs {
 struct Item : Input {
   std::vector<const Question*> questions = {};  ///< Those that are still open.
   std::vector<Answer> answers = {};             ///< One for each of them, once the image is loaded.
-  PreparedImage prepared = {};
-  Image original = {};  ///< Kept for drawing only when the file cannot be read twice.
+  std::size_t unanswered = 0;                   ///< How many of those the model has yet to fill.
+  PreparedImage prepared = {};                  ///< Its pixels are kept until then, in case f16 overflows.
+  Image original = {};                          ///< Kept for drawing only when the file cannot be read twice.
   FileId file = {};
   std::string notice = {};  ///< Why the model may not have seen the picture.
 

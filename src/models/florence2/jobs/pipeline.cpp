@@ -1,9 +1,9 @@
 #include "models/florence2/jobs/pipeline.h"
 
 #include <algorithm>
-#include <deque>
+#include <chrono>
 #include <optional>
-#include <span>
+#include <unordered_map>
 #include <utility>
 
 #include "core/check.h"
@@ -37,45 +37,55 @@ std::string sidecar_text(const Item& item) {
   return text;
 }
 
-/// One image's part in a question.
-struct Asked {
-  Item* item;
-  Answer* answer;
-  EncodedImage image;
-};
+/// How many batches may be answered while an earlier image, with a long answer, keeps them from being reported.
+constexpr std::size_t most_unreported_batches = 64;
+/// How long running requests wait for the next file. Going on without it costs a micro-batch that is not full.
+constexpr std::chrono::seconds patience_for_a_file(1);
 
+/// Images are loaded, asked about and reported in order. Their answers end in any order.
 class Pipeline {
  public:
   Pipeline(const Model& model, const Job& job, std::vector<Item> items)
-      : model_(model),
+      : model_(&model),
         job_(job),
         items_(std::move(items)),
         batch_size_(std::min<std::size_t>(job.batch > 0 ? job.batch : model.default_batch(), items_.size())),
+        stream_(model.stream(static_cast<int>(batch_size_))),
+        file_work_(items_.size()),
         workers_(std::min<std::size_t>(job.threads > 0 ? job.threads : platform::available_cores(), batch_size_)) {
     if (!job.draw_folder.empty()) font_.emplace(job.font);
   }
 
   void run(const std::function<void(Item)>& report) {
     start_loading();
-    if (job_.candidates.empty()) model_.preload(job_.questions[0].request, static_cast<int>(batch_size_));
-    while (!loading_.empty()) {
-      const std::span<Item> batch = take_batch();
-      answer(batch);
-      std::vector<std::future<void>> writing;
-      for (Item& item : batch) writing.push_back(write_files(item));
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        if (writing[i].valid()) writing[i].get();
-        report(std::exchange(batch[i], {}));
+    if (job_.candidates.empty()) model_->preload(job_.questions[0].request, static_cast<int>(batch_size_));
+    while (reported_ < items_.size()) {
+      try {
+        job_.candidates.empty() ? generate_some() : score_batch();
+      } catch (const OverflowError& error) {
+        if (!can_widen_) throw;
+        widen(error);
+      }
+      for (; next_is_finished(); ++reported_) {
+        if (file_work_[reported_].valid()) file_work_[reported_].get();
+        report(std::exchange(items_[reported_], {}));
       }
     }
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  /// One of an item's questions.
+  struct Asked {
+    std::size_t item, question;
+  };
+
   /// Keeps one batch loading, which is what bounds the memory.
   void start_loading() {
-    while (loading_.size() < batch_size_ && taken_ + loading_.size() < items_.size()) {
-      Item& item = items_[taken_ + loading_.size()];
-      loading_.push_back(workers_.start([this, &item] { attempt(item, [&] { load(item); }); }));
+    for (; loading_ < std::min(taken_ + batch_size_, items_.size()); ++loading_) {
+      Item& item = items_[loading_];
+      file_work_[loading_] = workers_.start([this, &item] { attempt(item, [&] { load(item); }); });
     }
   }
 
@@ -87,70 +97,95 @@ class Pipeline {
     const Image image = load_image(item.path, image_options);
     item.file = identifier.id();
     PUMICE_CHECK(!job_.sidecar || platform::is_file(item.path), "only a regular file can have a sidecar");
-    item.prepared = model_.prepare(image);
+    item.prepared = model_->prepare(image);
     for (const Question* question : item.questions) item.answers.push_back({question->request});
     if (!item.picture.empty() && !platform::is_file(item.path)) item.original = image;
+    item.unanswered = item.questions.size();
+  }
+
+  bool file_work_ends_by(std::size_t item, Clock::time_point deadline) const {
+    return !file_work_[item].valid() || file_work_[item].wait_until(deadline) == std::future_status::ready;
+  }
+
+  bool next_is_finished() const {
+    if (reported_ == taken_ || items_[reported_].unanswered > 0) return false;
+    return stream_->empty() || file_work_ends_by(reported_, Clock::now());
+  }
+
+  /// Waits for the next item, and says whether it has questions to ask.
+  bool take() {
+    if (file_work_[taken_].valid()) file_work_[taken_].get();
+    Item& item = items_[taken_++];
+    last_taken_ = Clock::now();
+    start_loading();
+    // After an overflow, an item may come round again.
+    if (item.unanswered > 0) item.unanswered = item.questions.size();
+    return item.unanswered > 0;
+  }
+
+  bool wants_an_item() const {
+    if (taken_ == items_.size() || taken_ - reported_ >= most_unreported_batches * batch_size_) return false;
+    return stream_->empty() || (stream_->has_room() && file_work_ends_by(taken_, last_taken_ + patience_for_a_file));
+  }
+
+  void generate_some() {
+    while (wants_an_item()) {
+      const std::size_t index = taken_;
+      if (!take()) continue;
+      const Item& item = items_[index];
+      const EncodedImage image = stream_->encode(item.prepared);
+      for (std::size_t i = 0; i < item.answers.size(); ++i) {
+        running_[stream_->add(image, item.answers[i].request)] = {index, i};
+      }
+    }
+    for (Outcome<Result>& outcome : stream_->advance()) {
+      record(running_.extract(outcome.id()).mapped(),
+             [&](Answer& answer) { answer.result = std::move(outcome.get()); });
+    }
   }
 
   /// Failed items do not count, so that every batch but the last has the size that was compiled.
-  std::span<Item> take_batch() {
-    const std::size_t first = taken_;
-    for (std::size_t good = 0; good < batch_size_ && !loading_.empty();) {
-      loading_.front().get();
-      loading_.pop_front();
-      if (!items_[taken_++].failed()) ++good;
-      start_loading();
-    }
-    return std::span(items_).subspan(first, taken_ - first);
-  }
-
-  std::vector<EncodedImage> encode(const std::vector<Item*>& items) const {
+  void score_batch() {
+    std::vector<std::size_t> batch;
     std::vector<PreparedImage> prepared;
-    prepared.reserve(items.size());
-    for (Item* item : items) prepared.push_back({std::exchange(item->prepared.pixels, {}), item->prepared.original});
-    return model_.encode(prepared);
-  }
-
-  void answer(std::span<Item> batch) const {
-    std::vector<Item*> items;
-    for (Item& item : batch) {
-      if (!item.failed()) items.push_back(&item);
+    while (taken_ < items_.size() && batch.size() < batch_size_) {
+      if (!take()) continue;
+      batch.push_back(taken_ - 1);
+      prepared.push_back(items_[batch.back()].prepared);
     }
-    if (items.empty()) return;
-    const std::vector<EncodedImage> encoded = encode(items);
-    for (const Question& question : job_.questions) {
-      std::vector<Asked> asked;
-      for (std::size_t i = 0; i < items.size(); ++i) {
-        Item& item = *items[i];
-        const auto open = std::ranges::find(item.questions, &question);
-        if (open == item.questions.end() || item.failed()) continue;
-        asked.push_back({&item, &item.answers[open - item.questions.begin()], encoded[i]});
+    const std::vector<EncodedImage> images = model_->encode(prepared);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      for (std::size_t question = 0; question < items_[batch[i]].questions.size(); ++question) {
+        record({batch[i], question},
+               [&](Answer& answer) { answer.candidates = model_->score(images[i], answer.request, job_.candidates); });
       }
-      if (!asked.empty()) ask_or_blame(question.request, asked);
     }
   }
 
-  /// One image can overflow f16, which fails its whole batch. Halving the batch finds it.
-  void ask_or_blame(const Request& request, std::span<const Asked> asked) const {
+  /// Values that are not finite may be one image's doing, so that image fails alone.
+  void record(Asked asked, const std::function<void(Answer&)>& fill) {
+    Item& item = items_[asked.item];
     try {
-      ask(request, asked);
+      fill(item.answers[asked.question]);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::unsupported) throw;
-      if (asked.size() == 1) return blame(*asked[0].item, error);
-      ask_or_blame(request, asked.first(asked.size() / 2));
-      ask_or_blame(request, asked.subspan(asked.size() / 2));
+      if (can_widen_ && dynamic_cast<const OverflowError*>(&error) != nullptr) throw;
+      blame(item, error);
     }
+    if (--item.unanswered > 0) return;
+    item.prepared.pixels = {};
+    file_work_[asked.item] = write_files(item);
   }
 
-  void ask(const Request& request, std::span<const Asked> asked) const {
-    if (!job_.candidates.empty()) {
-      for (const Asked& one : asked) one.answer->candidates = model_.score(one.image, request, job_.candidates);
-      return;
-    }
-    std::vector<EncodedImage> images;
-    for (const Asked& one : asked) images.push_back(one.image);
-    std::vector<Result> results = model_.run(images, request);
-    for (std::size_t i = 0; i < asked.size(); ++i) asked[i].answer->result = std::move(results[i]);
+  /// Lets go of the model, and takes every unanswered item again for the one that replaces it.
+  void widen(const OverflowError& error) {
+    can_widen_ = false;
+    stream_.reset();
+    running_.clear();
+    for (std::size_t i = taken_; i < loading_; ++i) file_work_[i].wait();
+    model_ = &job_.on_overflow(error);
+    stream_ = model_->stream(static_cast<int>(batch_size_));
+    taken_ = reported_;
   }
 
   /// No future when there is nothing to write.
@@ -169,14 +204,19 @@ class Pipeline {
     save_picture(item.picture, image, item.picture_mark);
   }
 
-  const Model& model_;
+  const Model* model_;
   const Job& job_;
+  bool can_widen_ = job_.on_overflow != nullptr;
   std::vector<Item> items_;
   std::size_t batch_size_;
   std::optional<drawing::Font> font_;
-  std::size_t taken_ = 0;
-  std::deque<std::future<void>> loading_;  ///< For the items from `taken_` on.
-  Workers workers_;                        // last, so that its tasks end before what they use
+  std::optional<Stream> stream_;
+  std::unordered_map<std::int64_t, Asked> running_;  ///< By the stream's id.
+  /// How many items have been reported, taken to be asked about, and given to the workers to load.
+  std::size_t reported_ = 0, taken_ = 0, loading_ = 0;
+  Clock::time_point last_taken_;
+  std::vector<std::future<void>> file_work_;  ///< For each item: its loading, and later the writing of its files.
+  Workers workers_;                           // last, so that its tasks end before what they use
 };
 
 }  // namespace
