@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 
 #include <fmt/core.h>
@@ -12,6 +13,7 @@
 
 #include "common/device_flags.h"
 #include "common/terminal.h"
+#include "model_file.h"
 
 namespace {
 
@@ -20,6 +22,7 @@ namespace cli = pumice::cli;
 
 constexpr const char* usage_examples = R"(Examples:
   pumice-onnx --input image=cat.npy --output-dir out resnet.onnx
+  pumice-onnx --list Xenova/all-MiniLM-L6-v2/onnx/model.onnx
   pumice-onnx --dim batch=8 --time 20 resnet.onnx
   pumice-onnx --from latent --input latent=z.npy --to audio --print voice.onnx)";
 
@@ -32,11 +35,14 @@ struct Flags {
   std::vector<std::string> to;
   std::string output_dir;
   int timed_runs = 0;
+  int seed = 0;
   bool print = false;
+  bool list = false;
+  bool list_tensors = false;
 };
 
 void add_flags(cli::CommandLine& command_line, Flags& flags) {
-  command_line.arguments("MODEL.onnx", flags.models, "The model");
+  command_line.arguments("MODEL.onnx", flags.models, "A file, or one on the hub: OWNER/NAME/PATH.onnx[@REVISION]");
   command_line.repeated("--input", "NAME=FILE.npy", flags.inputs,
                         "An input, which also sizes its named dimensions. One that decides a shape becomes a constant");
   command_line.repeated("--dim", "NAME=SIZE", flags.dimensions, "The size of a named dimension that no --input gives");
@@ -45,6 +51,9 @@ void add_flags(cli::CommandLine& command_line, Flags& flags) {
   command_line.repeated("--to", "NAME", flags.to, "Stop at this tensor, which becomes an output");
   command_line.option("--time", "N", flags.timed_runs, 1, 1'000'000, "Print the median time of N runs");
   command_line.flag("--print", flags.print, "Print the compiled graph");
+  command_line.flag("--list", flags.list, "Print the inputs and outputs, and run nothing");
+  command_line.flag("--list-tensors", flags.list_tensors, "Print the names that --from and --to take, and run nothing");
+  command_line.option("--seed", "N", flags.seed, 0, 2'147'483'647, "For a model that draws random numbers");
   cli::add_device_flags(command_line, flags.device);
 }
 
@@ -92,72 +101,127 @@ void check_signs(const pm::NamedTensors& given, const ElementTypes& stored_types
   }
 }
 
-/// The tensors for the inputs that the graph still has. Zeros are good enough for a timing alone.
-pm::NamedTensors graph_inputs(const pm::Graph& graph, const pm::NamedTensors& given, bool zeros_will_do) {
-  pm::NamedTensors inputs;
+/// Adds the inputs that are not given. Zeros are good enough for a timing alone.
+void add_missing_inputs(const pm::Graph& graph, pm::NamedTensors& inputs, bool zeros_will_do) {
   for (const auto& [name, value] : graph.inputs()) {
-    if (given.contains(name)) {
-      inputs.set(name, given.at(name).to(value.dtype()));
-    } else if (zeros_will_do) {
-      cli::note(fmt::format("input '{}' is not given; timing with zeros", cli::printable(name)));
-      inputs.set(name, pm::Tensor(value.dtype(), value.shape()));
-    } else {
+    if (inputs.contains(name)) continue;
+    if (!zeros_will_do) {
       throw pm::Error(
           pm::ErrorKind::invalid_argument,
           fmt::format("input '{0}', {1}, is missing: add --input {0}=FILE.npy", name, to_string(value.type())));
     }
+    cli::note(fmt::format("input '{}' is not given; timing with zeros", cli::printable(name)));
+    inputs.set(name, pm::Tensor(value.dtype(), value.shape()));
   }
-  return inputs;
 }
 
-void report_outputs(const pm::Graph& graph, const pm::NamedTensors& outputs, const ElementTypes& types,
-                    const std::filesystem::path& folder) {
+void report_outputs(const pm::NamedTensors& outputs, const ElementTypes& types, const std::filesystem::path& folder) {
   if (!folder.empty()) std::filesystem::create_directories(folder);
   int index = 0;
-  for (const auto& [name, value] : graph.outputs()) {
+  for (const auto& [name, tensor] : outputs) {
     const std::string stem = fmt::format("output_{}", index++);
-    if (!folder.empty()) pm::save_npy((folder / (stem + ".npy")).string(), outputs.at(name), types.at(name));
-    fmt::print("{}: {} {}{}\n", stem, cli::printable(name), types.at(name), pm::to_string(value.shape()));
+    if (!folder.empty()) pm::save_npy((folder / (stem + ".npy")).string(), tensor, types.at(name));
+    fmt::print("{}: {} {}{}\n", stem, cli::printable(name), types.at(name), pm::to_string(tensor.shape()));
   }
 }
 
-/// With the inputs and outputs left on the device.
-double median_milliseconds(pm::Session& session, int runs) {
+double median_milliseconds(int runs, const std::function<void()>& run) {
   std::vector<double> times(runs);
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
-    session.submit();
-    session.wait();
+    run();
     time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   }
   std::ranges::sort(times);
   return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
 }
 
+/// A model that is one graph is timed with its inputs and outputs left on the device.
+double time_runs(pm::onnx::Session& whole, const pm::NamedTensors& inputs, int runs) {
+  const std::vector<pm::Executable> stages = whole.report().stages;
+  const auto is_given = [&](const pm::NamedValue& input) { return inputs.contains(input.name); };
+  if (stages.size() > 1 || !std::ranges::all_of(stages[0].graph().inputs(), is_given)) {
+    return median_milliseconds(runs, [&] { whole.run(inputs); });
+  }
+  pm::Session session(stages[0]);
+  for (const auto& [name, value] : stages[0].graph().inputs())
+    session.tensor(name).write(inputs.at(name).to(value.dtype()));
+  session.run();
+  return median_milliseconds(runs, [&] {
+    session.submit();
+    session.wait();
+  });
+}
+
+void print_declarations(const char* kind, const std::vector<pm::onnx::TensorInfo>& tensors) {
+  for (const pm::onnx::TensorInfo& tensor : tensors) {
+    std::string type = tensor.element_type;
+    if (tensor.shape) {
+      std::string sizes;
+      for (const auto& [size, name] : *tensor.shape) {
+        sizes += (sizes.empty() ? "" : ", ") + (size >= 0 ? std::to_string(size) : name.empty() ? "?" : name);
+      }
+      type += "[" + sizes + "]";
+    }
+    fmt::print("{}: {}\n", kind, cli::printable(type.empty() ? tensor.name : tensor.name + " " + type));
+  }
+}
+
+void print_notices(const pm::onnx::ImportReport& report) {
+  for (const std::string& notice : report.notices) cli::note(cli::printable(notice));
+}
+
 void run_model(const Flags& flags) {
   ElementTypes stored_types;
   const pm::onnx::ImportOptions options = import_options(flags, stored_types);
-  const pm::onnx::Model model(flags.models[0]);
-  pm::onnx::ImportReport report;
-  const pm::Graph graph = model.graph(options, report);
-  check_signs(options.examples, stored_types, report.element_types);
-  for (const std::string& notice : report.notices) cli::note(cli::printable(notice));
+  const pm::onnx::Model model(cli::model_file(flags.models[0]));
+  if (flags.list_tensors) {
+    for (const std::string& name : model.tensor_names()) fmt::print("{}\n", cli::printable(name));
+    if (!flags.list) return;
+  }
+  pm::onnx::SessionOptions session_options{
+      .seed = static_cast<std::uint64_t>(flags.seed), .from = flags.from, .to = flags.to};
+  // It compiles nothing, and finds unsupported ops before a GPU is opened.
+  const pm::onnx::Session declared(model, pm::Device::open("reference"), session_options);
+  if (flags.list) {
+    print_declarations("input", declared.inputs());
+    print_declarations("output", declared.outputs());
+    return;
+  }
+
   const bool saves = !flags.output_dir.empty();
   const bool only_prints = flags.print && !saves && flags.timed_runs == 0 && !flags.device.profile;
-  const pm::NamedTensors inputs =
-      only_prints ? pm::NamedTensors() : graph_inputs(graph, options.examples, flags.timed_runs > 0 && !saves);
+  pm::NamedTensors inputs = options.examples;
+  const auto is_given = [&](const pm::onnx::TensorInfo& input) { return inputs.contains(input.name); };
+  if (!options.dimensions.empty() || !std::ranges::all_of(declared.inputs(), is_given)) {
+    pm::onnx::ImportReport report;
+    const pm::Graph graph = model.graph(options, report);
+    if (only_prints) {
+      print_notices(report);
+      const pm::Parameters weights(cli::open_device(flags.device), model.weights());
+      fmt::print(
+          "{}",
+          cli::printable(pm::compile(graph, weights, {.precision = flags.device.precision}).graph().to_string(), true));
+      return;
+    }
+    add_missing_inputs(graph, inputs, flags.timed_runs > 0 && !saves);
+  }
 
   const pm::Device device = cli::open_device(flags.device);
   cli::widening_on_overflow(flags.device, [&](pm::Precision precision) {
-    const pm::Executable program =
-        pm::compile(graph, pm::Parameters(device, model.weights()), {.precision = precision});
-    if (flags.print) fmt::print("{}", cli::printable(program.graph().to_string(), true));
+    session_options.precision = precision;
+    pm::onnx::Session session(model, device, session_options);
+    const pm::NamedTensors outputs = session.run(inputs);
+    const pm::onnx::SessionReport report = session.report();
+    check_signs(options.examples, stored_types, report.import.element_types);
+    print_notices(report.import);
+    for (const pm::Executable& stage : report.stages) {
+      if (flags.print) fmt::print("{}", cli::printable(stage.graph().to_string(), true));
+    }
     if (only_prints) return;
-
-    pm::Session session(program);
-    report_outputs(graph, session.run(inputs), report.element_types, flags.output_dir);
+    report_outputs(outputs, report.import.element_types, flags.output_dir);
     if (flags.timed_runs > 0) {
-      fmt::print("median of {} runs: {:.3f} ms\n", flags.timed_runs, median_milliseconds(session, flags.timed_runs));
+      fmt::print("median of {} runs: {:.3f} ms\n", flags.timed_runs, time_runs(session, inputs, flags.timed_runs));
     }
   });
   cli::finish_profile(flags.device, device);

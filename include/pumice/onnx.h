@@ -2,15 +2,18 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include <pumice/compile.h>
 #include <pumice/graph.h>
 #include <pumice/weights.h>
 
 namespace pumice::onnx {
 
 struct ModelData;
+struct SessionData;
 
 /// What fixes a model's shapes, and which part of it to import.
 struct ImportOptions {
@@ -48,10 +51,67 @@ class PUMICE_API Model {
   Graph graph(const ImportOptions& options, ImportReport& report) const;
   /// The initializers, which are the params of every graph from this model.
   std::shared_ptr<const WeightSource> weights() const;
+  /// The outputs of the nodes, in the file's order: where a cut may start or end.
+  std::vector<std::string> tensor_names() const;
 
  private:
+  friend class Session;
   explicit Model(std::shared_ptr<const ModelData> data);
   std::shared_ptr<const ModelData> data_;
+};
+
+/// What a file declares about an input or an output.
+struct TensorInfo {
+  struct Dimension {
+    std::int64_t size = -1;  ///< -1 if it varies.
+    std::string name = {};   ///< Such as "batch". May be empty.
+  };
+  std::string name;
+  /// As in `ImportReport::element_types`. Empty if the file does not say.
+  std::string element_type = {};
+  std::optional<std::vector<Dimension>> shape = {};
+};
+
+struct SessionOptions {
+  Precision precision = Precision::f32;
+  /// How many sets of shapes stay compiled. The one that has waited longest for a run goes first.
+  std::size_t compiled_shapes = 8;
+  /// Sessions with one seed draw the same random numbers, on any device. Each run draws new ones.
+  std::uint64_t seed = 0;
+  /// A cut, as in `ImportOptions`.
+  std::vector<std::string> from = {};
+  std::vector<std::string> to = {};
+};
+
+struct SessionReport {
+  /// For the shapes of the latest run. It has the type of each output, declared or not.
+  ImportReport import = {};
+  /// What that run ran on the device, in order. There are several where sizes depend on the data.
+  std::vector<Executable> stages = {};
+  /// How many graphs the session has compiled in all.
+  std::uint64_t compilations = 0;
+};
+
+/// Runs a model on inputs of any shape, and compiles for each new one. For one thread at a time.
+class PUMICE_API Session {
+ public:
+  /// One error of kind `unsupported` lists every op that is missing.
+  Session(const std::string& path, const Device& device, const SessionOptions& options = {});
+  Session(const Model& model, const Device& device, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Those that `run` needs. An input with a default in the file is not listed, but may be given.
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// Gives the outputs in order. An input may have another dtype than the model's, if it converts as an example does.
+  NamedTensors run(const NamedTensors& inputs);
+  SessionReport report() const;
+
+ private:
+  std::unique_ptr<SessionData> data_;
 };
 
 /// The ONNX ops that import, in alphabetical order.

@@ -29,7 +29,18 @@ Call::Call(Importer& importer, const NodeSpec& node)
 const ModelSpec& Call::model() const { return importer_.model(); }
 Graph& Call::graph() const { return importer_.graph(); }
 Typed Call::load(const TensorSpec& tensor) const { return importer_.constant(tensor); }
-std::vector<Typed> Call::inline_branch(const GraphSpec& branch) const { return importer_.inline_branch(branch); }
+
+std::vector<Typed> Call::inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments) const {
+  return importer_.inline_branch(branch, arguments);
+}
+
+Values Call::on_host(const Values& operands, HostFunction function) const {
+  return importer_.on_host(node_.op, operands, std::move(function), false);
+}
+
+Value Call::drawn_on_host(HostFunction function) const {
+  return importer_.on_host(node_.op, {}, std::move(function), true)[0];
+}
 
 bool Call::has_input(int index) const { return index < std::ssize(node_.inputs) && !node_.inputs[index].empty(); }
 

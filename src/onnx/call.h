@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/check.h"
+#include "onnx/stages.h"
 #include "onnx/type_rules.h"
 
 namespace pumice::onnx {
@@ -39,7 +40,8 @@ class Call {
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool wants_output(int index) const { return index < output_count() && !node_.outputs[index].empty(); }
 
-  /// The contents of an operand that decides a shape. Graph inputs behind it are bound as constants.
+  /// The contents of an operand that decides a shape. In a session this ends a stage; in a single graph, the
+  /// inputs behind it are bound as constants.
   Tensor known(int index) { return fold(input(index)); }
   Tensor fold(const Value& value) const;
   Integers known_integers(int index);
@@ -79,7 +81,11 @@ class Call {
 
   /// Any tensor of the model, such as an attribute, as a constant.
   Typed load(const TensorSpec& tensor) const;
-  std::vector<Typed> inline_branch(const GraphSpec& branch) const;
+  std::vector<Typed> inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments = {}) const;
+  /// For an op whose results' sizes depend on the values of its operands.
+  Values on_host(const Values& operands, HostFunction function) const;
+  /// For random numbers, which each run draws anew.
+  Value drawn_on_host(HostFunction function) const;
 
   /// For a converter to return, where its results' types are not those of the first operands of the same dtypes.
   Values returning(const std::vector<Typed>& results);

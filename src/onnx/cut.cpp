@@ -11,30 +11,33 @@ bool has_item_named(const Items& items, const std::string& name) {
 }
 
 /// A branch reads tensors of the graphs around it by name alone.
-void add_reads(const NodeSpec& node, std::set<std::string>& reads) {
-  reads.insert(node.inputs.begin(), node.inputs.end());
+void add_reads(const NodeSpec& node, Cut& cut) {
+  const std::int64_t followers = std::ssize(cut.nodes);
+  for (const std::string& name : node.inputs) cut.reads.emplace(name, followers);
   for (const GraphSpec* branch : subgraphs_of(node)) {
-    std::set<std::string> captured = cut_graph(*branch, {}, output_names(*branch)).reads;
+    auto captured = cut_graph(*branch, {}, output_names(*branch)).reads;
+    for (const ValueSpec& input : branch->inputs) captured.erase(input.name);
     for (const TensorSpec& initializer : branch->initializers) captured.erase(initializer.name);
     for (const NodeSpec& inner : branch->nodes) {
       for (const std::string& name : inner.outputs) captured.erase(name);
     }
-    reads.merge(captured);
+    for (const auto& entry : captured) cut.reads.emplace(entry.first, followers);
   }
-  reads.erase("");
+  cut.reads.erase("");
 }
 
 }  // namespace
 
 Cut cut_graph(const GraphSpec& graph, const std::vector<std::string>& from, const std::vector<std::string>& to) {
-  Cut cut{{}, {to.begin(), to.end()}};
+  Cut cut;
+  for (const std::string& name : to) cut.reads.emplace(name, -1);
   const auto must_compute = [&](const std::string& name) {
     return cut.reads.contains(name) && std::ranges::find(from, name) == from.end();
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (std::ranges::none_of(node->outputs, must_compute)) continue;
+    add_reads(*node, cut);
     cut.nodes.push_back(&*node);
-    add_reads(*node, cut.reads);
   }
   std::ranges::reverse(cut.nodes);
   return cut;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <unordered_map>
 
 #include "onnx/spec.h"
 
@@ -9,7 +10,9 @@ namespace pumice::onnx {
 /// The part of a graph that computes some tensors from others.
 struct Cut {
   std::vector<const NodeSpec*> nodes;  ///< In the file's order.
-  std::set<std::string> reads;         ///< The targets, and every tensor that those nodes read.
+  /// The targets, and every tensor that those nodes read, with how many of the nodes follow its last reader. That is
+  /// -1 for a target.
+  std::unordered_map<std::string, std::int64_t> reads;
 };
 
 Cut cut_graph(const GraphSpec& graph, const std::vector<std::string>& from, const std::vector<std::string>& to);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "core/check.h"
 #include "evaluate/evaluate.h"
@@ -15,6 +16,18 @@ constexpr std::size_t max_folded_bytes = std::size_t{512} << 20;
 bool is_input_node(const Node& node) { return ir::op_of(node) == ir::Op::input; }
 
 }  // namespace
+
+std::vector<Value> copy_node(Graph& graph, const Node& node, const std::vector<Value>& operands) {
+  const TensorType& type = node.output().type();
+  if (is_input_node(node)) return {graph.input(node.name(), type.dtype, type.shape)};
+  if (ir::op_of(node) == ir::Op::param) return {graph.param(node.name(), type.dtype, type.shape)};
+  if (ir::op_of(node) == ir::Op::constant) return {graph.constant(node.constant())};
+  const ir::Origin& origin = *ir::origin_of(node);
+  graph.set_label(origin.label);
+  std::optional<ir::KeepF32> keep;
+  if (origin.keeps_f32) keep.emplace(graph);
+  return ir::append(ir::definition_of(node), operands, node.attributes(), ir::result_types(node));
+}
 
 std::vector<Node> Folder::pending_nodes(const Value& value) const {
   std::map<int, Node> found;  // Ids grow along the graph, so this is an order to run in.
@@ -34,6 +47,7 @@ std::vector<Node> Folder::pending_nodes(const Value& value) const {
 }
 
 Tensor Folder::fold(const Value& value) {
+  if (read_ && !is_constant(value)) known_.emplace(value.id(), read_(value));
   for (const Node& node : pending_nodes(value)) {
     const std::vector<Tensor> results = compute(node);
     for (int i = 0; i < std::ssize(results); ++i) known_.emplace(node.output(i).id(), results[i]);
@@ -41,7 +55,18 @@ Tensor Folder::fold(const Value& value) {
   return known_.at(value.id());
 }
 
-bool Folder::is_constant(const Value& value) const { return std::ranges::none_of(pending_nodes(value), is_input_node); }
+bool Folder::is_constant(const Value& value) const {
+  std::unordered_set<int> seen;
+  std::vector<Value> stack{value};
+  while (!stack.empty()) {
+    const Value next = stack.back();
+    stack.pop_back();
+    if (is_known(next) || !seen.insert(next.id()).second) continue;
+    if (is_input_node(next.node())) return false;
+    for (const Value& operand : next.node().inputs()) stack.push_back(operand);
+  }
+  return true;
+}
 
 std::optional<Tensor> Folder::try_fold(const Value& value) {
   if (!is_constant(value)) return std::nullopt;
@@ -92,19 +117,6 @@ Graph Folder::simplified(const Graph& graph) const {
 
   Graph copy(graph.name());
   std::vector<Value> copies(graph.value_count());
-  const auto copy_node = [&](const Node& node) -> std::vector<Value> {
-    const TensorType& type = node.output().type();
-    if (is_input_node(node)) return {copy.input(node.name(), type.dtype, type.shape)};
-    if (ir::op_of(node) == ir::Op::param) return {copy.param(node.name(), type.dtype, type.shape)};
-    if (ir::op_of(node) == ir::Op::constant) return {copy.constant(node.constant())};
-    const ir::Origin& origin = *ir::origin_of(node);
-    copy.set_label(origin.label);
-    std::optional<ir::KeepF32> keep;
-    if (origin.keeps_f32) keep.emplace(copy);
-    std::vector<Value> operands = node.inputs();
-    for (Value& operand : operands) operand = copies[operand.id()];
-    return ir::append(ir::definition_of(node), operands, node.attributes(), ir::result_types(node));
-  };
   for (const Node& node : nodes) {
     const std::vector<Value> results = node.outputs();
     if (becomes_constant(results[0])) {
@@ -112,7 +124,9 @@ Graph Folder::simplified(const Graph& graph) const {
         if (is_live(result)) copies[result.id()] = copy.constant(known_.at(result.id()));
       }
     } else if (is_input_node(node) || std::ranges::any_of(results, is_live)) {
-      const std::vector<Value> made = copy_node(node);
+      std::vector<Value> operands = node.inputs();
+      for (Value& operand : operands) operand = copies[operand.id()];
+      const std::vector<Value> made = copy_node(copy, node, operands);
       for (std::size_t i = 0; i < made.size(); ++i) copies[results[i].id()] = made[i];
     }
   }

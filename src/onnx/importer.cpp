@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "core/text.h"
 #include "ir/ir.h"
 #include "onnx/call.h"
 #include "onnx/converters.h"
@@ -18,49 +19,87 @@ std::string describe_node(const NodeSpec& node) {
 
 }  // namespace
 
-Importer::Importer(const ModelSpec& model, const Initializers& initializers, const ImportOptions& options)
+Cut checked_cut(const ModelSpec& model, const std::vector<std::string>& from, const std::vector<std::string>& to) {
+  const std::vector<std::string> targets = to.empty() ? output_names(model.graph) : to;
+  if (targets.empty()) fail(ErrorKind::invalid_file, "the model has no outputs");
+  for (const auto* names : {&from, &to}) {
+    for (const std::string& name : *names) {
+      PUMICE_CHECK(defines_tensor(model.graph, name), "the model has no tensor named '{}'", name);
+    }
+  }
+  Cut cut = cut_graph(model.graph, from, targets);
+  for (const std::string& name : from) {
+    PUMICE_CHECK(cut.reads.contains(name), "no output of the cut depends on '{}'", name);
+  }
+  check_supported(cut.nodes, model.opset);
+  return cut;
+}
+
+std::string unique_name(const std::string& name, std::set<std::string>& taken) {
+  std::string unique = name;
+  for (int copy = 1; !taken.insert(unique).second; ++copy) unique = fmt::format("{}:{}", name, copy);
+  return unique;
+}
+
+Importer::Importer(const ModelSpec& model, const Initializers& initializers, const ImportOptions& options,
+                   Stager::Runner run_stage)
     : model_(model),
       initializers_(initializers),
       options_(options),
       graph_(model.graph.name.empty() ? "onnx" : model.graph.name),
-      folder_(initializers, options.examples),
-      scopes_(1) {}
+      folder_(initializers, options.examples) {
+  if (!run_stage) return;
+  Stager& stager = stager_.emplace(graph_, folder_, std::move(run_stage), [this] { return live_values(); });
+  folder_.read_with([&stager](const Value& value) { return stager.read(value); });
+}
 
-Graph Importer::run(ImportReport& report) {
-  const std::vector<std::string> targets = options_.to.empty() ? output_names(model_.graph) : options_.to;
-  const Cut cut = select_nodes(targets);
-  check_supported(cut.nodes, model_.opset);
+Graph Importer::run(const Cut& cut, ImportReport& report) {
+  scopes_.push_back({&cut});
   add_inputs(cut);
   convert_nodes(cut);
-  add_outputs(targets);
+  add_outputs(options_.to.empty() ? output_names(model_.graph) : options_.to);
   add_notices();
   report = std::move(report_);
-  return folder_.simplified(graph_);
+  return stager_ ? stager_->last_stage() : folder_.simplified(graph_);
+}
+
+std::vector<Value> Importer::live_values() const {
+  std::vector<Value> values;
+  for (const Scope& scope : scopes_) {
+    for (const auto& [name, tensor] : scope.tensors) {
+      const auto read = scope.cut->reads.find(name);
+      if (read != scope.cut->reads.end() && read->second <= scope.followers) values.push_back(tensor.value);
+    }
+  }
+  return values;
+}
+
+std::vector<Value> Importer::on_host(const std::string& op, const std::vector<Value>& operands, HostFunction function,
+                                     bool is_random) {
+  if (!is_random && std::ranges::all_of(operands, [&](const Value& x) { return folder_.is_constant(x); })) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(operands.size());
+    for (const Value& operand : operands) tensors.push_back(folder_.fold(operand));
+    std::vector<Value> results;
+    for (const Tensor& result : function(tensors, {})) results.push_back(graph_.constant(result));
+    return results;
+  }
+  if (!stager_)
+    fail(ErrorKind::unsupported, "it runs on the host, so the model needs an onnx::Session, not a single graph");
+  host_ops_.insert(op);
+  return stager_->call(operands, std::move(function));
 }
 
 void Importer::add_notices() {
   for (const NamedValue& input : graph_.inputs()) {
-    if (!folder_.is_known(input.value)) continue;
+    if (!folder_.is_known(input.value) || !report_.element_types.contains(input.name)) continue;
     report_.notices.push_back(fmt::format(
         "the values of input '{}' decide a shape or a branch, so it is a constant: what depends on it alone is "
         "computed once, before any run",
         input.name));
   }
+  if (!host_ops_.empty()) report_.notices.push_back("these ops run on the host: " + join(host_ops_, std::identity()));
   if (has_doubles_) report_.notices.emplace_back("the model has doubles, which are computed in f32");
-}
-
-Cut Importer::select_nodes(const std::vector<std::string>& targets) const {
-  if (targets.empty()) fail(ErrorKind::invalid_file, "the model has no outputs");
-  for (const auto* names : {&options_.from, &options_.to}) {
-    for (const std::string& name : *names) {
-      PUMICE_CHECK(defines_tensor(model_.graph, name), "the model has no tensor named '{}'", name);
-    }
-  }
-  Cut cut = cut_graph(model_.graph, options_.from, targets);
-  for (const std::string& name : options_.from) {
-    PUMICE_CHECK(cut.reads.contains(name), "no output of the cut depends on '{}'", name);
-  }
-  return cut;
 }
 
 void Importer::add_inputs(const Cut& cut) {
@@ -78,9 +117,7 @@ void Importer::add_outputs(const std::vector<std::string>& names) {
   std::set<std::string> taken;
   for (const NamedValue& input : graph_.inputs()) taken.insert(input.name);
   for (const std::string& name : names) {
-    // ONNX lets an output repeat the name of an input or of another output; a session does not.
-    std::string unique = name;
-    for (int copy = 1; !taken.insert(unique).second; ++copy) unique = fmt::format("{}:{}", name, copy);
+    const std::string unique = unique_name(name, taken);
     const Typed tensor = lookup(name);
     graph_.output(unique, tensor.narrowed());
     report_.element_types[unique] = storage_of(tensor.type).name;
@@ -88,9 +125,13 @@ void Importer::add_outputs(const std::vector<std::string>& names) {
 }
 
 void Importer::convert_nodes(const Cut& cut) {
+  scopes_.back().followers = std::ssize(cut.nodes);
   for (const NodeSpec* node : cut.nodes) {
+    --scopes_.back().followers;
     try {
       convert_node(*node, cut);
+    } catch (const OverflowError&) {
+      throw;  // From an earlier stage, and it names its own node.
     } catch (const Error& error) {
       fail(error.kind(), "{}: {}", describe_node(*node), error.what());
     }
@@ -117,7 +158,8 @@ void Importer::convert_node(const NodeSpec& node, const Cut& cut) {
 }
 
 void Importer::define(const std::string& name, const Typed& tensor) {
-  if (!scopes_.back().emplace(name, tensor).second) fail(ErrorKind::invalid_file, "'{}' is defined twice", name);
+  if (!scopes_.back().tensors.emplace(name, tensor).second)
+    fail(ErrorKind::invalid_file, "'{}' is defined twice", name);
 }
 
 Typed Importer::constant(const TensorSpec& tensor) {
@@ -132,20 +174,24 @@ Typed Importer::lookup(const std::string& name) {
 
 Typed Importer::find_or_load(const std::string& name) {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    if (const auto found = scope->tensors.find(name); found != scope->tensors.end()) return found->second;
   }
   if (!initializers_.contains(name)) fail(ErrorKind::invalid_file, "'{}' is read before anything defines it", name);
   const TensorType type = initializers_.type(name);
   const Tensor stored = initializers_.read(name);  // Only maps external data, and finds a missing file now.
   // The compiler folds single numbers into kernels, which it cannot do with a param.
   const Value value = type.elements() <= 1 ? graph_.constant(stored) : graph_.param(name, type.dtype, type.shape);
-  return scopes_.front()[name] = {value, initializers_.element_type(name)};
+  return scopes_.front().tensors[name] = {value, initializers_.element_type(name)};
 }
 
-std::vector<Typed> Importer::inline_branch(const GraphSpec& branch) {
+std::vector<Typed> Importer::inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments) {
+  if (branch.inputs.size() != arguments.size()) {
+    fail(ErrorKind::invalid_file, "the subgraph takes {} inputs, but gets {}", branch.inputs.size(), arguments.size());
+  }
   const std::vector<std::string> names = output_names(branch);
   const Cut cut = cut_graph(branch, {}, names);
-  scopes_.emplace_back();
+  scopes_.push_back({&cut});
+  for (std::size_t i = 0; i < arguments.size(); ++i) define(branch.inputs[i].name, arguments[i]);
   for (const TensorSpec& tensor : branch.initializers) {
     if (cut.reads.contains(tensor.name)) define(tensor.name, constant(tensor));
   }

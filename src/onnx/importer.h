@@ -8,15 +8,23 @@
 #include "onnx/fold.h"
 #include "onnx/idioms.h"
 #include "onnx/initializers.h"
+#include "onnx/stages.h"
 
 namespace pumice::onnx {
+
+/// The nodes between `from` and `to`. Throws if a name is wrong or an op is not supported.
+Cut checked_cut(const ModelSpec& model, const std::vector<std::string>& from, const std::vector<std::string>& to);
+/// ONNX lets an output repeat the name of an input or of another output; a graph does not. Adds the result to `taken`.
+std::string unique_name(const std::string& name, std::set<std::string>& taken);
 
 /// One import: converts a model's nodes, in order, into a graph.
 class Importer {
  public:
-  /// All three must outlive the importer.
-  Importer(const ModelSpec& model, const Initializers& initializers, const ImportOptions& options);
-  Graph run(ImportReport& report);
+  /// The first three must outlive the importer. With `run_stage`, sizes may depend on the data, and `run` gives the
+  /// last stage.
+  Importer(const ModelSpec& model, const Initializers& initializers, const ImportOptions& options,
+           Stager::Runner run_stage = {});
+  Graph run(const Cut& cut, ImportReport& report);
 
   const ModelSpec& model() const { return model_; }
   Graph& graph() { return graph_; }
@@ -26,10 +34,20 @@ class Importer {
   Typed lookup(const std::string& name);
   Typed constant(const TensorSpec& tensor);
   /// Converts a subgraph in place, and gives its outputs.
-  std::vector<Typed> inline_branch(const GraphSpec& branch);
+  std::vector<Typed> inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments = {});
+  /// The results of a function that runs between two stages. Unless it is random, constant operands need no stage.
+  std::vector<Value> on_host(const std::string& op, const std::vector<Value>& operands, HostFunction function,
+                             bool is_random);
 
  private:
-  Cut select_nodes(const std::vector<std::string>& targets) const;
+  struct Scope {
+    const Cut* cut;
+    std::unordered_map<std::string, Typed> tensors = {};
+    /// How many of the cut's nodes follow the one that is being converted.
+    std::int64_t followers = 0;
+  };
+
+  std::vector<Value> live_values() const;
   void add_inputs(const Cut& cut);
   void add_outputs(const std::vector<std::string>& names);
   void convert_nodes(const Cut& cut);
@@ -45,7 +63,9 @@ class Importer {
   Folder folder_;
   Idioms idioms_{folder_};
   /// The main graph's names, and then those of each branch that is being converted.
-  std::vector<std::unordered_map<std::string, Typed>> scopes_;
+  std::vector<Scope> scopes_;
+  std::optional<Stager> stager_;
+  std::set<std::string> host_ops_;
   ImportReport report_;
   bool has_doubles_ = false;
 };

@@ -16,14 +16,6 @@ const Tensor* given_tensor(const ImportOptions& options, const std::string& name
   return options.examples.contains(name) ? &options.examples.at(name) : nullptr;
 }
 
-ValueSpec declaration_of(const GraphSpec& graph, const std::string& name) {
-  for (const auto* list : {&graph.inputs, &graph.intermediates, &graph.outputs}) {
-    const auto found = std::ranges::find(*list, name, &ValueSpec::name);
-    if (found != list->end()) return *found;
-  }
-  return {.name = name};
-}
-
 /// The model's inputs, and then the tensors that the cut starts from.
 std::vector<ValueSpec> candidate_inputs(const GraphSpec& graph, const ImportOptions& options) {
   std::set<std::string> initialized;
@@ -138,12 +130,25 @@ BoundInput bound_by_declaration(const ValueSpec& input, const DimensionSizes& si
 
 }  // namespace
 
-std::vector<BoundInput> bind_inputs(const GraphSpec& graph, const Cut& cut, const ImportOptions& options) {
+ValueSpec declaration_of(const GraphSpec& graph, const std::string& name) {
+  for (const auto* list : {&graph.inputs, &graph.intermediates, &graph.outputs}) {
+    const auto found = std::ranges::find(*list, name, &ValueSpec::name);
+    if (found != list->end()) return *found;
+  }
+  return {.name = name};
+}
+
+std::vector<ValueSpec> required_inputs(const GraphSpec& graph, const Cut& cut, const ImportOptions& options) {
   std::vector<ValueSpec> inputs = candidate_inputs(graph, options);
   check_option_names(inputs, options);
   if (!options.from.empty() || !options.to.empty()) {
     std::erase_if(inputs, [&](const ValueSpec& input) { return !cut.reads.contains(input.name); });
   }
+  return inputs;
+}
+
+std::vector<BoundInput> bind_inputs(const GraphSpec& graph, const Cut& cut, const ImportOptions& options) {
+  const std::vector<ValueSpec> inputs = required_inputs(graph, cut, options);
   DimensionSizes sizes;
   for (const ValueSpec& input : inputs) {
     if (!input.is_tensor) fail(ErrorKind::unsupported, "input '{}' is not a dense tensor", input.name);

@@ -2,16 +2,9 @@
 
 #include "core/check.h"
 #include "onnx/importer.h"
+#include "onnx/model_data.h"
 
 namespace pumice::onnx {
-
-struct ModelData {
-  ModelData(std::string_view bytes, std::string path)
-      : spec(parse_model(bytes)), initializers(spec.graph, std::move(path)) {}
-
-  ModelSpec spec;
-  Initializers initializers;
-};
 
 Model::Model(std::shared_ptr<const ModelData> data) : data_(std::move(data)) {}
 
@@ -34,9 +27,18 @@ Graph Model::graph(const ImportOptions& options) const {
 }
 
 Graph Model::graph(const ImportOptions& options, ImportReport& report) const {
-  return Importer(data_->spec, data_->initializers, options).run(report);
+  return Importer(data_->spec, data_->initializers, options)
+      .run(checked_cut(data_->spec, options.from, options.to), report);
 }
 
 std::shared_ptr<const WeightSource> Model::weights() const { return {data_, &data_->initializers}; }
+
+std::vector<std::string> Model::tensor_names() const {
+  std::vector<std::string> names;
+  for (const NodeSpec& node : data_->spec.graph.nodes)
+    names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(names, "");
+  return names;
+}
 
 }  // namespace pumice::onnx

@@ -4,7 +4,7 @@ set(PUMICE_ONNX_NODE_TESTS ${PROJECT_SOURCE_DIR}/.venv/onnx-1.21/onnx/backend/te
 pumice_add_test(onnx_test
   SOURCES
     binary_test.cpp cases.cpp element_types_test.cpp exported_test.cpp files_test.cpp import_test.cpp node_test.cpp
-    precision_test.cpp semantics_test.cpp writer.cpp
+    precision_test.cpp semantics_test.cpp session_test.cpp writer.cpp
   LIBRARIES pumice::onnx pumice_test_support)
 add_dependencies(onnx_test pumice-onnx)
 target_compile_definitions(onnx_test PRIVATE

@@ -24,8 +24,9 @@ class OnnxBinary : public testing::Test {
   }
   /// The exit status.
   int start(const std::string& arguments, const std::string& device = "cpu") {
-    const std::string command = "cd '" + folder.string() + "' && '" PUMICE_ONNX_BINARY "' --device " + device + " " +
-                                arguments + " >out.txt 2>err.txt";
+    const std::string command = "cd '" + folder.string() + "' && " + environment +
+                                " '" PUMICE_ONNX_BINARY "' --device " + device + " " + arguments +
+                                " >out.txt 2>err.txt";
     const int status = std::system(command.c_str());
     out = platform::MappedFile(folder / "out.txt").bytes();
     err = platform::MappedFile(folder / "err.txt").bytes();
@@ -33,6 +34,7 @@ class OnnxBinary : public testing::Test {
   }
 
   const std::filesystem::path folder = fresh_folder();
+  std::string environment;
   std::string out;
   std::string err;
 };
@@ -83,6 +85,26 @@ TEST_F(OnnxBinary, TimesAndPrintsWithoutInputs) {
   EXPECT_NE(out.find("negate"), std::string::npos) << out;
   ASSERT_EQ(start("--dim n=7 --to absolute --time 3 m.onnx"), 0) << err;
   EXPECT_NE(out.find("median of 3 runs: "), std::string::npos) << out;
+}
+
+TEST_F(OnnxBinary, ListsInputsOutputsAndTensors) {
+  ASSERT_EQ(start("--list m.onnx"), 0) << err;
+  EXPECT_EQ(out, "input: x f32[n]\ninput: shape i64[2]\noutput: square\noutput: absolute\n");
+  ASSERT_EQ(start("--list-tensors m.onnx"), 0) << err;
+  EXPECT_EQ(out, "negated\nsquare\nabsolute\n");
+}
+
+TEST_F(OnnxBinary, TakesAFileByItsHubName) {
+  const std::string commit(40, 'a');
+  const auto repository = folder / "cache/models--owner--name";
+  std::filesystem::create_directories(repository / "snapshots" / commit / "onnx");
+  std::filesystem::create_directories(repository / "refs");
+  platform::write_file(repository / "refs/main", {commit});
+  std::filesystem::rename(folder / "m.onnx", repository / "snapshots" / commit / "onnx/m.onnx");
+  environment = "HF_HUB_OFFLINE=1 HF_HUB_CACHE=cache";
+  ASSERT_EQ(start("--list-tensors owner/name/onnx/m.onnx"), 0) << err;
+  EXPECT_EQ(out, "negated\nsquare\nabsolute\n");
+  EXPECT_EQ(start("--list-tensors owner/name/absent.onnx"), 1);
 }
 
 TEST_F(OnnxBinary, ExitsWithOneForABadInputAndTwoForABadCommandLine) {

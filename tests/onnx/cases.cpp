@@ -35,16 +35,21 @@ std::string difference(const Tensor& actual, const Tensor& expected, CaseToleran
   });
 }
 
-std::vector<Tensor> run_case(const Case& test, const Device& device, Precision precision) {
+NamedTensors run_as_one_graph(const Case& test, const Device& device, Precision precision) {
   const NamedTensors examples = test.inputs();
   const Model model(test.model_path());
   const Graph graph = model.graph({.examples = examples});
   NamedTensors inputs;
   for (const NamedValue& input : graph.inputs()) inputs.set(input.name, examples.at(input.name));
-  const NamedTensors outputs =
-      Session(compile(graph, Parameters(device, model.weights()), {.precision = precision})).run(inputs);
+  return pumice::Session(compile(graph, Parameters(device, model.weights()), {.precision = precision})).run(inputs);
+}
+
+std::vector<Tensor> run_case(const Case& test, const Device& device, Precision precision, Entry entry) {
+  const NamedTensors outputs = entry == Entry::graph
+                                   ? run_as_one_graph(test, device, precision)
+                                   : Session(test.model_path(), device, {.precision = precision}).run(test.inputs());
   std::vector<Tensor> results;
-  for (const NamedValue& output : graph.outputs()) results.push_back(outputs.at(output.name));
+  for (const auto& output : outputs) results.push_back(output.second);
   return results;
 }
 
@@ -75,9 +80,10 @@ std::vector<Case> load_cases(const std::string& folder) {
   return cases;
 }
 
-std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance, Precision precision) {
+std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance, Precision precision,
+                       Entry entry) {
   try {
-    const std::vector<Tensor> actual = run_case(test, device, precision);
+    const std::vector<Tensor> actual = run_case(test, device, precision, entry);
     const std::vector<Tensor> expected = test.expected_outputs();
     for (std::size_t i = 0; i < expected.size(); ++i) {
       const std::string found = difference(actual.at(i), expected[i], tolerance);

@@ -29,9 +29,12 @@ Case load_case(const std::string& folder);
 /// Each case in `folder`, by name.
 std::vector<Case> load_cases(const std::string& folder);
 
+/// `onnx::Session`, or `Model::graph`.
+enum class Entry { session, graph };
+
 /// Imports, compiles and runs a case, and gives the first difference or error. Empty when it passes.
 std::string check_case(const Case& test, const Device& device, const CaseTolerance& tolerance = {},
-                       Precision precision = Precision::f32);
+                       Precision precision = Precision::f32, Entry entry = Entry::session);
 
 /// The matrix tiers differ only in f16 products, which the ops' own tests cover.
 std::vector<test::DeviceUnderTest> one_tier_of_each_device();

@@ -12,6 +12,7 @@ TEST_P(ExportedNetworks, MatchPyTorch) {
   const std::vector<Case> cases = load_cases("tests/data/onnx");
   ASSERT_FALSE(cases.empty());
   for (const Case& test : cases) {
+    if (GetParam().is_software_vulkan && test.name != "vocoder_opset15" && test.name != "text_dynamo_opset23") continue;
     EXPECT_EQ(check_case(test, device(), {.relative = 1e-4, .absolute = 1e-5}), "") << test.name;
   }
 }

@@ -23,7 +23,7 @@ inline NamedTensors run_imported(const Device& device, const Model& source, cons
                                  const NamedTensors& given, Precision precision) {
   NamedTensors inputs;
   for (const auto& [name, value] : graph.inputs()) inputs.set(name, given.at(name).to(value.dtype()));
-  return Session(compile(graph, Parameters(device, source.weights()), {.precision = precision})).run(inputs);
+  return pumice::Session(compile(graph, Parameters(device, source.weights()), {.precision = precision})).run(inputs);
 }
 
 inline NamedTensors run_on(const Device& device, const Model& source, const NamedTensors& inputs,

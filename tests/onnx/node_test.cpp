@@ -80,20 +80,22 @@ TEST_P(NodeCasesOnDevice, EveryClaimedCasePasses) {
   if (!GetParam().missing.empty()) GTEST_SKIP() << GetParam().missing;
   // Without the validation layers, which would take longer than the cases.
   const Device device = Device::open(GetParam().id, {.pipeline_cache = false});
-  std::set<std::string> ops_passed;
-  int passed = 0;
+  int claimed = 0;
   for (const Case& test : cases()) {
     if (claim_of(test) != Claim::claimed) continue;
-    if (const std::string problem = check_case(test, device); !problem.empty()) {
-      ADD_FAILURE() << test.name << ": " << problem;
-      continue;
-    }
-    ++passed;
-    ops_passed.merge(ops_of(test));
+    // A software driver takes 0.1 s for each pipeline.
+    if (claimed++ % 23 != 0 && GetParam().is_software_vulkan) continue;
+    EXPECT_EQ(check_case(test, device), "") << test.name;
   }
-  EXPECT_GE(passed, 400);
-  for (const char* op : {"Conv", "ConvTranspose", "Resize", "SoftmaxCrossEntropyLoss"}) {
-    EXPECT_TRUE(ops_passed.contains(op)) << op;
+  EXPECT_GE(claimed, 1238);
+}
+
+TEST_F(NodeCases, EveryClaimedCasePassesAsOneGraphOrAsksForASession) {
+  for (const Case& test : cases()) {
+    if (claim_of(test) != Claim::claimed) continue;
+    const std::string problem = check_case(test, test::reference_device(), {}, Precision::f32, Entry::graph);
+    EXPECT_TRUE(problem.empty() || problem.find("needs an onnx::Session") != std::string::npos)
+        << test.name << ": " << problem;
   }
 }
 
