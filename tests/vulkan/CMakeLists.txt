@@ -11,7 +11,12 @@ pumice_add_test(vulkan_test
     int8_test.cpp interop_test.cpp
     memory_test.cpp
     relay_test.cpp
+    visible_gpu_test.cpp
   LIBRARIES pumice_vulkan_application)
+add_library(fake_cuda MODULE fake_cuda.cpp)
+target_include_directories(fake_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include)
+add_dependencies(vulkan_test fake_cuda)
+target_compile_definitions(vulkan_test PRIVATE FAKE_CUDA="$<TARGET_FILE:fake_cuda>")
 
 # A binary of its own, because it replaces operator new.
 pumice_add_test(vulkan_allocation_test

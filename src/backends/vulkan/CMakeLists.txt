@@ -27,7 +27,7 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
 set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp dispatch_list.cpp encoder.cpp
   features.cpp heap.cpp instance.cpp interop.cpp mailbox.cpp ordering.cpp overflow_flags.cpp
-  pipelines.cpp program.cpp queue.cpp relay.cpp runner.cpp
+  pipelines.cpp program.cpp queue.cpp relay.cpp runner.cpp visible_gpu.cpp
   ${kernel_sources}
   ${pumice_generated}/embedded_shaders.cpp)
 # Objects of their own, since flags on single sources would keep them out of unity batches.

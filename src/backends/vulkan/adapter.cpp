@@ -184,6 +184,7 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
     if ((memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0) continue;
     info.memory_bytes = std::max<std::size_t>(info.memory_bytes, memory.memoryHeaps[i].size);
   }
+  if (core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) cuda_uuid = std::to_array(survey.properties11().deviceUUID);
   can_round_f16_to_even = core12.shaderRoundingModeRTEFloat16;
   packs_to_nearest = core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
   can_preserve_nan = core12.shaderSignedZeroInfNanPreserveFloat32;

@@ -2,6 +2,7 @@
 
 #include "backends/vulkan/api.h"
 #include "backends/vulkan/hardware.h"
+#include "backends/vulkan/visible_gpu.h"
 
 namespace pumice::vulkan {
 
@@ -21,6 +22,8 @@ struct Adapter {
   DeviceInfo info;
   Hardware hardware;
   std::string unusable;  ///< Why Pumice cannot run here; empty if it can.
+  /// Only under NVIDIA's own driver, where CUDA knows the GPU by it too.
+  std::optional<Uuid> cuda_uuid;
 
   bool controls_subgroups = false;
   bool can_require_subgroup_size = false;

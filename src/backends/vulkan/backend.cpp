@@ -7,6 +7,7 @@
 #include "backends/vulkan/program.h"
 #include "core/check.h"
 #include "core/ownership.h"
+#include "core/platform/system.h"
 
 namespace pumice {
 namespace vulkan {
@@ -53,11 +54,28 @@ auto merit_of(const Adapter& adapter) {
                     adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, adapter.info.memory_bytes);
 }
 
+/// Leaves the NVIDIA GPU that CUDA_VISIBLE_DEVICES names, or the other makers' if it hides them all.
+void keep_visible(std::vector<Adapter>& adapters) {
+  constexpr const char* variable = "CUDA_VISIBLE_DEVICES";
+  std::vector<Uuid> uuids;
+  for (const Adapter& adapter : adapters) {
+    if (adapter.cuda_uuid) uuids.push_back(*adapter.cuda_uuid);
+  }
+  if (uuids.empty() || !platform::is_in_environment(variable)) return;
+  const std::string setting = platform::environment({variable});
+  const std::optional<std::size_t> chosen = visible_gpu(setting, uuids, platform::cuda_library);
+  std::erase_if(adapters, [&](const Adapter& adapter) {
+    return chosen ? adapter.cuda_uuid != uuids[*chosen] : adapter.cuda_uuid.has_value() || !adapter.info.is_gpu;
+  });
+  if (adapters.empty()) fail(ErrorKind::unsupported, "{} is '{}', which hides every GPU", variable, setting);
+}
+
 std::shared_ptr<Backend> open_adapter(int index, bool needs_gpu, const DeviceOptions& options) {
   auto instance = std::make_shared<Instance>(open_loader(), options.validate);
-  const std::vector<Adapter> adapters = adapters_of(*instance);
+  std::vector<Adapter> adapters = adapters_of(*instance);
   if (adapters.empty()) fail(ErrorKind::unsupported, "Vulkan finds no device");
   PUMICE_CHECK(index < std::ssize(adapters), "there is no device vulkan:{}; Vulkan finds {}", index, adapters.size());
+  if (index < 0) keep_visible(adapters);
   Adapter adapter = index >= 0 ? adapters[index] : std::ranges::max(adapters, {}, merit_of);
   if (needs_gpu && !adapter.info.is_gpu) {
     const auto gpu = std::ranges::find(adapters, true, [](const Adapter& other) { return other.info.is_gpu; });

@@ -12,6 +12,8 @@ namespace pumice::platform {
 
 /// The first of these variables that is set and not empty; else "".
 PUMICE_API std::string environment(std::initializer_list<const char*> names);
+/// True for a variable that is set to nothing, too.
+bool is_in_environment(const char* name);
 
 /// "." for a user who has none.
 PUMICE_API std::string home_folder();
@@ -44,6 +46,13 @@ unsigned fork_count();
 PUMICE_API void* load_function(const std::string& library, const char* name, std::string& reason);
 /// If that library is loaded, it is never unloaded.
 void pin_library(const std::string& library);
+
+/// NVIDIA's CUDA driver.
+#ifdef _WIN32
+inline constexpr const char* cuda_library = "nvcuda.dll";
+#else
+inline constexpr const char* cuda_library = "libcuda.so.1";
+#endif
 
 /// The libraries that may give `vkGetInstanceProcAddr`, best first.
 PUMICE_API std::vector<std::string> vulkan_libraries();

@@ -22,6 +22,8 @@ std::string environment(std::initializer_list<const char*> names) {
   return {};
 }
 
+bool is_in_environment(const char* name) { return std::getenv(name) != nullptr; }
+
 std::string home_folder() {
   if (std::string home = environment({"HOME"}); !home.empty()) return home;
   passwd entry{};

@@ -17,6 +17,8 @@ std::string environment(std::initializer_list<const char*> names) {
   return {};
 }
 
+bool is_in_environment(const char* name) { return ::GetEnvironmentVariableW(widen(name).c_str(), nullptr, 0) != 0; }
+
 std::string home_folder() {
   const std::string home = environment({"USERPROFILE"});
   return home.empty() ? "." : to_text(to_path(home));
