@@ -1,7 +1,5 @@
 #include "florence2/checkpoint.h"
 
-#include <algorithm>
-#include <filesystem>
 #include <optional>
 
 #include <fmt/core.h>
@@ -12,25 +10,7 @@
 namespace pumice::cli {
 namespace {
 
-std::filesystem::file_status status_of(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::status(path, ignored);
-}
-
-bool looks_like_hub_name(const std::string& text) {
-  const std::string name = text.substr(0, text.find('@'));
-  const auto slashes = std::count(name.begin(), name.end(), '/');
-  // With a subfolder it could as well be a mistyped path, which it is if its parent is here.
-  if (slashes > 1 && is_directory(status_of(name.substr(0, name.rfind('/'))))) return false;
-  return slashes > 0 && name.find_first_of("./~") != 0 && !name.ends_with('/') &&
-         name.find_first_of(":\\") == std::string::npos;
-}
-
-std::string download_with_progress(const std::string& name, decltype(florence2::download)& download) {
-  if (!looks_like_hub_name(name)) {
-    throw Error(ErrorKind::invalid_file,
-                fmt::format("{}: no such folder, and not a hub name such as {}", name, florence2::default_model));
-  }
+std::string locate_with_progress(const std::string& name, decltype(florence2::locate)& locate) {
   constexpr double megabyte = 1e6;
   std::string file;
   std::optional<ProgressBar> bar;
@@ -51,22 +31,16 @@ std::string download_with_progress(const std::string& name, decltype(florence2::
     if (bar) bar->show(done);
     return true;
   };
-  return download(name, options);
-}
-
-std::string checkpoint_folder(const std::string& model) {
-  if (is_regular_file(status_of(model)))
-    throw Error(ErrorKind::invalid_file, fmt::format("{}: --model takes the checkpoint's folder, not a file", model));
-  return is_directory(status_of(model)) ? model : download_with_progress(model, florence2::download);
+  return locate(name, options);
 }
 
 }  // namespace
 
 florence2::Model load_model(const std::string& name, const Device& device, florence2::ModelOptions options) {
-  if (!options.tokenizer.empty() && !exists(status_of(options.tokenizer))) {
-    options.tokenizer = download_with_progress(options.tokenizer, florence2::download_tokenizer);
+  if (!options.tokenizer.empty()) {
+    options.tokenizer = locate_with_progress(options.tokenizer, florence2::locate_tokenizer);
   }
-  florence2::Model model(checkpoint_folder(name), device, options);
+  florence2::Model model(locate_with_progress(name, florence2::locate), device, options);
   for (const std::string& notice : model.config().notices) note(printable(notice));
   return model;
 }

@@ -78,6 +78,9 @@ inline constexpr const char* default_model = "microsoft/Florence-2-base";
 PUMICE_API std::string download(const std::string& name = default_model, const hub::Options& options = {});
 /// The same for the tokenizer's files alone.
 PUMICE_API std::string download_tokenizer(const std::string& name = default_model, const hub::Options& options = {});
+/// `name` itself if it is on this machine; otherwise as the two above. A mistyped path is not taken for a hub name.
+PUMICE_API std::string locate(const std::string& name = default_model, const hub::Options& options = {});
+PUMICE_API std::string locate_tokenizer(const std::string& name, const hub::Options& options = {});
 
 /// These read a checkpoint folder in Microsoft's layout or transformers'.
 PUMICE_API Config load_config(const std::string& folder);

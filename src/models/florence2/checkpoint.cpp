@@ -1,5 +1,7 @@
 #include "models/florence2/checkpoint.h"
 
+#include <algorithm>
+
 #include <pumice/florence2.h>
 #include <pumice/tokenizer.h>
 
@@ -56,6 +58,16 @@ std::string download_files(const std::string& name, const hub::Files& files, con
   }
 }
 
+void require_hub_name(const std::string& text) {
+  const std::string name = text.substr(0, text.find('@'));
+  const auto slashes = std::ranges::count(name, '/');
+  // With a subfolder it could as well be a mistyped path, which it is if its parent is here.
+  const bool is_path = slashes == 0 || (slashes > 1 && platform::is_folder(name.substr(0, name.rfind('/')))) ||
+                       name.find_first_of("./~") == 0 || name.ends_with('/') ||
+                       name.find_first_of(":\\") != std::string::npos;
+  if (is_path) fail(ErrorKind::invalid_file, "{}: no such folder, and not a hub name such as {}", text, default_model);
+}
+
 }  // namespace
 
 bool has_tokenizer(const std::string& folder) {
@@ -81,6 +93,19 @@ std::string download_tokenizer(const std::string& name, const hub::Options& opti
   std::string folder = download_files(name, {.optional = tokenizer_files()}, options);
   if (!has_tokenizer(folder)) fail(ErrorKind::invalid_file, "{} has no tokenizer.json, nor vocab.json", name);
   return folder;
+}
+
+std::string locate(const std::string& name, const hub::Options& options) {
+  if (platform::is_folder(name)) return name;
+  if (platform::is_file(name)) fail(ErrorKind::invalid_file, "{}: name the checkpoint's folder, not a file", name);
+  require_hub_name(name);
+  return download(name, options);
+}
+
+std::string locate_tokenizer(const std::string& name, const hub::Options& options) {
+  if (platform::exists(name)) return name;
+  require_hub_name(name);
+  return download_tokenizer(name, options);
 }
 
 }  // namespace pumice::florence2
