@@ -1,6 +1,9 @@
 add_executable(lowering lowering.cpp)
 target_link_libraries(lowering PRIVATE pumice::pumice)
 
+add_executable(denoise denoise.cpp)
+target_link_libraries(denoise PRIVATE pumice::pumice)
+
 add_subdirectory(tutorial)
 add_subdirectory(usleep)
 

@@ -111,6 +111,9 @@ struct OpDef {
   std::vector<Value> (*decompose)(const std::vector<Value>& inputs, const Attributes& attributes,
                                   const std::vector<TensorType>& results) = nullptr;
   Half half = Half::never;
+  /// From dy, the gradient of a node's one float result, builds that of each operand. One that is empty, or left off
+  /// the end, is not differentiable. A composite without this rule goes through its decomposition.
+  std::vector<Value> (*gradient)(const Node& node, const Value& dy) = nullptr;
 };
 
 constexpr bool is_leaf(Op op) { return op <= Op::constant; }

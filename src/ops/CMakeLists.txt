@@ -1,6 +1,7 @@
 target_sources(pumice PRIVATE
   activations.cpp
   attention.cpp
+  attention_backward.cpp
   constants.cpp
   conv.cpp
   conv_transpose.cpp

@@ -35,6 +35,39 @@ Value softplus_formula(const Value& x, const Attributes& /*attributes*/) {
   return maximum(x, 0) + select(less(e, 1.0 / 64), e * (1 - e * (0.5 - e * (1.0 / 3))), log(1 + e));
 }
 
+// Each gives dx. Through the formulas, an exponential that overflows in a branch not taken would give NaN.
+using Derivative = Value (*)(const Node& node, const Value& x, const Value& dy);
+
+Value relu_derivative(const Node& /*node*/, const Value& x, const Value& dy) { return select(greater(x, 0), dy, 0); }
+Value softplus_derivative(const Node& /*node*/, const Value& x, const Value& dy) { return dy * sigmoid(x); }
+
+Value sigmoid_derivative(const Node& node, const Value& /*x*/, const Value& dy) {
+  return dy * (node.output() * (1 - node.output()));
+}
+
+Value silu_derivative(const Node& /*node*/, const Value& x, const Value& dy) {
+  const Value gate = sigmoid(x);
+  return dy * (gate * (1 + x * (1 - gate)));
+}
+
+Value leaky_relu_derivative(const Node& node, const Value& x, const Value& dy) {
+  return select(greater(x, 0), dy, dy * node.attributes().real("alpha"));
+}
+
+Value elu_derivative(const Node& node, const Value& x, const Value& dy) {
+  return select(greater(x, 0), dy, dy * (exp(x) * node.attributes().real("alpha")));
+}
+
+Value gelu_derivative(const Node& /*node*/, const Value& x, const Value& dy) {
+  const Value z = x * (1 / std::numbers::sqrt2);
+  return dy * (0.5 * (1 + erf(z)) + z * exp(-(z * z)) * std::numbers::inv_sqrtpi);
+}
+
+template <Derivative derivative>
+Values activation_gradient(const Node& node, const Value& dy) {
+  return {derivative(node, node.input(0), dy)};
+}
+
 TensorType activation_type(const Values& inputs, const Attributes& /*attributes*/) {
   PUMICE_ASSERT(inputs.size() == 1 && is_float(inputs[0].dtype()));
   return inputs[0].type();
@@ -46,19 +79,26 @@ Values decompose_activation(const Values& inputs, const Attributes& attributes, 
 }
 
 template <Formula formula>
-constexpr ir::OpDef activation_op(ir::Op op, const char* name) {
-  return {op, name, check_by<activation_type>, decompose_activation<formula>,
-          ir::is_activation(op) ? ir::Half::follows : ir::Half::never};
+constexpr ir::OpDef activation_op(ir::Op op, const char* name, decltype(ir::OpDef::gradient) gradient = nullptr) {
+  return {op,
+          name,
+          check_by<activation_type>,
+          decompose_activation<formula>,
+          ir::is_activation(op) ? ir::Half::follows : ir::Half::never,
+          gradient};
 }
 
-constexpr ir::OpDef relu_op = activation_op<relu_formula>(ir::Op::relu, "relu");
-constexpr ir::OpDef leaky_relu_op = activation_op<leaky_relu_formula>(ir::Op::leaky_relu, "leaky_relu");
-constexpr ir::OpDef elu_op = activation_op<elu_formula>(ir::Op::elu, "elu");
-constexpr ir::OpDef gelu_op = activation_op<gelu_formula>(ir::Op::gelu, "gelu");
+constexpr ir::OpDef relu_op = activation_op<relu_formula>(ir::Op::relu, "relu", activation_gradient<relu_derivative>);
+constexpr ir::OpDef leaky_relu_op =
+    activation_op<leaky_relu_formula>(ir::Op::leaky_relu, "leaky_relu", activation_gradient<leaky_relu_derivative>);
+constexpr ir::OpDef elu_op = activation_op<elu_formula>(ir::Op::elu, "elu", activation_gradient<elu_derivative>);
+constexpr ir::OpDef gelu_op = activation_op<gelu_formula>(ir::Op::gelu, "gelu", activation_gradient<gelu_derivative>);
 constexpr ir::OpDef gelu_tanh_op = activation_op<gelu_tanh_formula>(ir::Op::other, "gelu_tanh");
-constexpr ir::OpDef sigmoid_op = activation_op<sigmoid_formula>(ir::Op::sigmoid, "sigmoid");
-constexpr ir::OpDef silu_op = activation_op<silu_formula>(ir::Op::silu, "silu");
-constexpr ir::OpDef softplus_op = activation_op<softplus_formula>(ir::Op::other, "softplus");
+constexpr ir::OpDef sigmoid_op =
+    activation_op<sigmoid_formula>(ir::Op::sigmoid, "sigmoid", activation_gradient<sigmoid_derivative>);
+constexpr ir::OpDef silu_op = activation_op<silu_formula>(ir::Op::silu, "silu", activation_gradient<silu_derivative>);
+constexpr ir::OpDef softplus_op =
+    activation_op<softplus_formula>(ir::Op::other, "softplus", activation_gradient<softplus_derivative>);
 
 Value emit_activation(const ir::OpDef& definition, const Value& x, const Attributes& attributes = {}) {
   check_float(definition.name, "x", x);

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ops/attention_backward.h"
 #include "ops/decoding.h"
 #include "ops/rules.h"
 
@@ -37,8 +38,8 @@ Values decompose_attention(const Values& inputs, const Attributes& attributes, c
   return {cast(matmul(softmax(scores), v), results[0].dtype)};
 }
 
-constexpr ir::OpDef attention_op{ir::Op::attention, "attention", check_by<attention_type>, decompose_attention,
-                                 ir::Half::always};
+constexpr ir::OpDef attention_op{ir::Op::attention,   "attention",      check_by<attention_type>,
+                                 decompose_attention, ir::Half::always, attention_gradient};
 
 Types cached_attention_types(const Values& inputs) {
   constexpr const char* op = "cached_attention";

@@ -26,7 +26,23 @@ void check_conv2d(const Values& inputs, const Attributes& attributes, const Type
   check_results("conv2d", results, {conv_type<2>(inputs, attributes)});
 }
 
-constexpr ir::OpDef conv2d_op{ir::Op::conv2d, "conv2d", check_conv2d};
+Values conv2d_gradient(const Node& node, const Value& dy) {
+  const Value x = node.input(0), weight = node.input(1);
+  const std::vector<Window> windows = checked_windows("conv2d", node.attributes(), 2);
+  const auto unread = [&](int axis) {
+    const Window& window = windows[axis - 2];
+    return (window.before + x.dim(axis) + window.after - (weight.dim(axis) - 1) * window.dilation - 1) % window.stride;
+  };
+  const Window &rows = windows[0], &columns = windows[1];
+  const ConvTranspose2dOptions options{.stride = {rows.stride, columns.stride},
+                                       .padding = {rows.before, columns.before, rows.after, columns.after},
+                                       .dilation = {rows.dilation, columns.dilation},
+                                       .output_padding = {unread(2), unread(3)},
+                                       .groups = node.attributes().integer("groups")};
+  return {conv_transpose2d(dy, weight, options), filter_gradient(x, dy, weight.shape(), node.attributes())};
+}
+
+constexpr ir::OpDef conv2d_op = primitive(ir::Op::conv2d, "conv2d", check_conv2d, conv2d_gradient);
 
 Value biased_conv2d(const Value& x, const Value& weight, const Value& bias, const Attributes& attributes) {
   const TensorType type = conv_type<2>(with_optional({x, weight}, bias), attributes);

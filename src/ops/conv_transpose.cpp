@@ -178,8 +178,26 @@ Values decompose_conv_transpose2d(const Values& inputs, const Attributes& attrib
   return {PhaseConvolutions(inputs, attributes, results[0].shape).interleaved()};
 }
 
-constexpr ir::OpDef conv_transpose2d_op{ir::Op::other, "conv_transpose2d", check_by<conv_transpose_type<2>>,
-                                        decompose_conv_transpose2d};
+Values conv_transpose2d_gradient(const Node& node, const Value& dy) {
+  const Value x = node.input(0), weight = node.input(1);
+  if (x.type().elements() == 0) return {{}, {}, sum(dy, {0, 2, 3})};
+  const std::vector<Window> windows = checked_windows("conv_transpose2d", node.attributes(), 2);
+  const Window &rows = windows[0], &columns = windows[1];
+  const Value dx = conv2d(dy, weight,
+                          {.stride = {rows.stride, columns.stride},
+                           .padding = {rows.before, columns.before, rows.after, columns.after},
+                           .dilation = {rows.dilation, columns.dilation},
+                           .groups = node.attributes().integer("groups")});
+  // An output_padding of a whole stride or more gives dy more windows than x has entries.
+  return {crop(crop(dx, 2, 0, x.dim(2)), 3, 0, x.dim(3)), filter_gradient(dy, x, weight.shape(), node.attributes()),
+          sum(dy, {0, 2, 3})};
+}
+
+constexpr ir::OpDef conv_transpose2d_op{.op = ir::Op::other,
+                                        .name = "conv_transpose2d",
+                                        .check = check_by<conv_transpose_type<2>>,
+                                        .decompose = decompose_conv_transpose2d,
+                                        .gradient = conv_transpose2d_gradient};
 
 Values decompose_conv_transpose1d(const Values& inputs, const Attributes& attributes, const Types& /*results*/) {
   const Values operands =

@@ -1,6 +1,7 @@
 // The elementwise primitives, and the comparisons and logic built on them.
 
 #include <array>
+#include <numbers>
 
 #include "ops/rules.h"
 
@@ -19,12 +20,55 @@ struct ElementwiseRule {
 
 void check_elementwise_node(Op op, const Values& inputs, const Types& results);
 
+Values unary_gradient(Op op, const Value& x, const Value& y, const Value& dy) {
+  switch (op) {
+    case Op::cast: return {cast(dy, x.dtype())};
+    case Op::negate: return {-dy};
+    case Op::abs: return {select(equal(x, 0), 0, select(less(x, 0), -dy, dy))};
+    case Op::floor:
+    case Op::round: return {full(x.graph(), x.dtype(), x.shape(), 0)};
+    case Op::sqrt: return {dy / (2 * y)};
+    case Op::exp: return {dy * y};
+    case Op::log: return {dy / x};
+    case Op::sin: return {dy * cos(x)};
+    case Op::cos: return {-dy * sin(x)};
+    case Op::tanh: return {dy * (1 - y * y)};
+    case Op::erf: return {dy * (exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi))};
+    default: return {};
+  }
+}
+
+Values binary_gradient(Op op, const Value& a, const Value& b, const Value& y, const Value& dy) {
+  // A tie of `minimum` or `maximum` gives each operand half, as in PyTorch.
+  const auto unless = [&](const Value& has_lost) { return select(has_lost, 0, select(equal(a, b), dy * 0.5, dy)); };
+  switch (op) {
+    case Op::add: return {dy, dy};
+    case Op::subtract: return {dy, -dy};
+    case Op::multiply: return {dy * b, dy * a};
+    case Op::divide: return {dy / b, -dy * (y / b)};
+    case Op::remainder: return {dy, dy * round((y - a) / b)};
+    case Op::power:
+      return {select(equal(b, 0), 0, dy * (b * power(a, b - 1))),
+              select(logical_and(equal(a, 0), greater_equal(b, 0)), 0, dy * (y * log(a)))};
+    case Op::minimum: return {unless(less(b, a)), unless(less(a, b))};
+    case Op::maximum: return {unless(less(a, b)), unless(less(b, a))};
+    default: return {};
+  }
+}
+
+Values elementwise_gradient(const Node& node, const Value& dy) {
+  const Values inputs = node.inputs();
+  if (inputs.size() == 1) return unary_gradient(ir::op_of(node), inputs[0], node.output(), dy);
+  if (inputs.size() == 2) return binary_gradient(ir::op_of(node), inputs[0], inputs[1], node.output(), dy);
+  return {{}, select(inputs[0], dy, 0), select(inputs[0], 0, dy)};
+}
+
 template <Op op>
 constexpr ElementwiseRule elementwise_rule(const char* name, std::size_t operands, Domain domain) {
   constexpr auto check = [](const Values& inputs, const Attributes& /*attributes*/, const Types& results) {
     check_elementwise_node(op, inputs, results);
   };
-  return {{op, name, check}, operands, domain};
+  return {primitive(op, name, check, elementwise_gradient), operands, domain};
 }
 
 /// In the order of `Op`.

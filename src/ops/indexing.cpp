@@ -72,10 +72,44 @@ TensorType slice_update_type(const Values& inputs, const Attributes& attributes)
   return x.type();
 }
 
-constexpr ir::OpDef concat_op{ir::Op::concat, "concat", check_by<concat_type>};
-constexpr ir::OpDef gather_elements_op{ir::Op::gather_elements, "gather_elements", check_by<gather_elements_type>};
+Values concat_gradient(const Node& node, const Value& dy) {
+  const auto axis = static_cast<int>(node.attributes().integer("axis"));
+  Integers sizes;
+  for (const Value& part : node.inputs()) sizes.push_back(part.dim(axis));
+  return split(dy, sizes, axis);
+}
+
+/// The i32 entries that `indices` read on an axis of `size`.
+Value entries_read(const Value& indices, std::int64_t size) {
+  return cast(clamp(select(less(indices, 0), indices + size, indices), 0, size - 1), DType::i32);
+}
+
+Values gather_elements_gradient(const Node& node, const Value& dy) {
+  constexpr std::int64_t largest_one_hot = 1 << 24;
+  const Value x = node.input(0);
+  const auto axis = static_cast<int>(node.attributes().integer("axis"));
+  if (dy.type().elements() > std::max(largest_one_hot, x.type().elements()) / x.dim(axis)) {
+    fail(ErrorKind::unsupported, "gradients: a gather of {} from {} is too large", describe(dy), describe(x));
+  }
+  const Value entries = along_axis(iota(x.graph(), DType::i32, x.dim(axis)), axis, x.rank() + 1);
+  const Value is_read = equal(entries, unsqueeze(entries_read(node.input(1), x.dim(axis)), axis));
+  return {sum(select(is_read, unsqueeze(dy, axis), 0), axis + 1)};
+}
+
+Values slice_update_gradient(const Node& node, const Value& dy) {
+  const Value update = node.input(1), start = node.input(2);
+  const auto axis = static_cast<int>(node.attributes().integer("axis"));
+  const std::int64_t length = update.dim(axis);
+  return {slice_update(dy, full(dy.graph(), dy.dtype(), update.shape(), 0), start, axis),
+          gather(dy, iota(dy.graph(), DType::i32, length) + clamp(start, 0, dy.dim(axis) - length), axis)};
+}
+
+constexpr ir::OpDef concat_op = primitive(ir::Op::concat, "concat", check_by<concat_type>, concat_gradient);
+constexpr ir::OpDef gather_elements_op =
+    primitive(ir::Op::gather_elements, "gather_elements", check_by<gather_elements_type>, gather_elements_gradient);
 constexpr ir::OpDef gather_op{ir::Op::other, "gather", check_by<gather_type>, decompose_gather};
-constexpr ir::OpDef slice_update_op{ir::Op::slice_update, "slice_update", check_by<slice_update_type>};
+constexpr ir::OpDef slice_update_op =
+    primitive(ir::Op::slice_update, "slice_update", check_by<slice_update_type>, slice_update_gradient);
 
 }  // namespace
 }  // namespace pumice::ops

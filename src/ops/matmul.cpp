@@ -1,4 +1,7 @@
-#include "ops/rules.h"
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "ops/window.h"
 
 namespace pumice::ops {
 namespace {
@@ -21,7 +24,11 @@ TensorType matmul_type(const Values& inputs, const Attributes& /*attributes*/) {
   return {a.dtype(), matrix_shape(batch_of(a), a.dim(-2), b.dim(-1))};
 }
 
-constexpr ir::OpDef matmul_op{ir::Op::matmul, "matmul", check_by<matmul_type>};
+Values matmul_gradient(const Node& node, const Value& dy) {
+  return {deep_matmul(dy, transpose(node.input(1), -1, -2)), deep_matmul(transpose(node.input(0), -1, -2), dy)};
+}
+
+constexpr ir::OpDef matmul_op = primitive(ir::Op::matmul, "matmul", check_by<matmul_type>, matmul_gradient);
 
 Value as_rows(const Value& x) { return reshape(x, {element_count(without_last(x.shape())), x.dim(-1)}); }
 
@@ -58,6 +65,27 @@ Values decompose_linear(const Values& inputs, const Attributes& /*attributes*/, 
 constexpr ir::OpDef linear_op{ir::Op::other, "linear", check_by<linear_type>, decompose_linear};
 
 }  // namespace
+
+Value deep_matmul(const Value& a, const Value& b) {
+  // A kernel shares out only the tiles of its result. Where those are few, parts of K become a batch.
+  constexpr std::int64_t tile = 64, enough_tiles = 128, shallowest_part = 1024, row_alignment = 8;
+  const Shape result = matrix_shape(batch_of(a), a.dim(-2), b.dim(-1));
+  const std::int64_t batch = element_count(batch_of(a)), depth = a.dim(-1);
+  const std::int64_t tiles = batch * ceil_div(a.dim(-2), tile) * ceil_div(b.dim(-1), tile);
+  const std::int64_t most_parts = std::min(enough_tiles / std::max<std::int64_t>(tiles, 1), depth / shallowest_part);
+  if (most_parts < 2 || tiles == 0) return matmul(a, b);
+  // Parts that divide K need no padding.
+  std::int64_t parts = most_parts;
+  while (parts > most_parts / 2 && depth % (parts * row_alignment) != 0) --parts;
+  if (parts == most_parts / 2) parts = most_parts;
+  const std::int64_t part = round_up(ceil_div(depth, parts), row_alignment);
+  const auto in_parts = [&](const Value& rows) {
+    const Value padded = among_zeros(rows, rows.rank() - 1, 0, parts * part);
+    return transpose(reshape(padded, {batch, -1, parts, part}), 1, 2);
+  };
+  return reshape(sum(matmul(in_parts(a), transpose(in_parts(transpose(b, -1, -2)), 2, 3)), 1), result);
+}
+
 }  // namespace pumice::ops
 
 namespace pumice {

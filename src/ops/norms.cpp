@@ -45,6 +45,38 @@ Values decompose_layer_norm(const Values& inputs, const Attributes& attributes, 
   return {cast(y, results[0].dtype)};
 }
 
+TensorType layer_norm_backward_type(const Values& inputs, const Attributes& /*attributes*/) {
+  constexpr const char* op = "layer_norm_backward";
+  check_operand_count(op, inputs, 2, 3);
+  const Value& x = inputs[0];
+  check_type(op, "dy", inputs[1], x.type());
+  if (inputs.size() == 3) check_type(op, "the gain", inputs[2], {x.dtype(), {x.dim(-1)}});
+  return x.type();
+}
+
+/// With n = (x - mean) / deviation and g = dy gain: dx = (g - mean(g) - n mean(g n)) / deviation.
+Values decompose_layer_norm_backward(const Values& inputs, const Attributes& attributes, const Types& results) {
+  const Value x = as_f32(inputs[0]), centred = x - mean(x, -1, true);
+  const Value inverse_variance = 1 / (mean(centred * centred, -1, true) + attributes.real("epsilon"));
+  const Value g = inputs.size() == 3 ? as_f32(inputs[1]) * as_f32(inputs[2]) : as_f32(inputs[1]);
+  const Value slope = mean(g * centred, -1, true) * inverse_variance;
+  return {cast((g - mean(g, -1, true) - centred * slope) * sqrt(inverse_variance), results[0].dtype)};
+}
+
+/// (x, dy) or (x, dy, gain) {epsilon} gives dx.
+constexpr ir::OpDef layer_norm_backward_op{ir::Op::other, "layer_norm_backward", check_by<layer_norm_backward_type>,
+                                           decompose_layer_norm_backward, ir::Half::follows};
+
+Values layer_norm_gradient(const Node& node, const Value& dy) {
+  const Value x = node.input(0), gain = optional_operand(node.inputs(), 1);
+  const Value dx =
+      emit(layer_norm_backward_op, with_optional({x, dy}, gain), node.attributes(), layer_norm_backward_type);
+  if (!gain) return {dx};
+  const Value normalised = layer_norm(x, {.epsilon = node.attributes().real("epsilon")});
+  const auto over_rows = [&](const Value& terms) { return cast(sum(reshape(terms, {-1, x.dim(-1)}), 0), dy.dtype()); };
+  return {dx, over_rows(as_f32(dy) * as_f32(normalised)), over_rows(dy)};
+}
+
 TensorType batch_norm_type(const Values& inputs, const Attributes& /*attributes*/) {
   check_operand_count("batch_norm", inputs, 5, 5);
   const Value& x = inputs[0];
@@ -100,8 +132,8 @@ Values decompose_instance_norm(const Values& inputs, const Attributes& attribute
   return {normalized_in_groups(inputs, inputs[0].dim(1), attributes.real("epsilon"))};
 }
 
-constexpr ir::OpDef layer_norm_op{ir::Op::layer_norm, "layer_norm", check_by<layer_norm_type>, decompose_layer_norm,
-                                  ir::Half::follows};
+constexpr ir::OpDef layer_norm_op{ir::Op::layer_norm,   "layer_norm",      check_by<layer_norm_type>,
+                                  decompose_layer_norm, ir::Half::follows, layer_norm_gradient};
 constexpr ir::OpDef batch_norm_op{ir::Op::other, "batch_norm", check_by<batch_norm_type>, decompose_batch_norm};
 constexpr ir::OpDef group_norm_op{ir::Op::other, "group_norm", check_by<group_norm_type>, decompose_group_norm};
 constexpr ir::OpDef instance_norm_op{ir::Op::other, "instance_norm", check_by<instance_norm_type>,

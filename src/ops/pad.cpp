@@ -32,7 +32,15 @@ Values decompose_pad(const Values& inputs, const Attributes& attributes, const T
   return {x};
 }
 
-constexpr ir::OpDef pad_op{ir::Op::pad, "pad", check_by<pad_type>, decompose_pad, ir::Half::follows};
+Values pad_gradient(const Node& node, const Value& dy) {
+  Value dx = dy;
+  for (int axis = 0; axis < dy.rank(); ++axis) {
+    dx = crop(dx, axis, node.attributes().integers("before")[axis], node.input(0).dim(axis));
+  }
+  return {dx};
+}
+
+constexpr ir::OpDef pad_op{ir::Op::pad, "pad", check_by<pad_type>, decompose_pad, ir::Half::follows, pad_gradient};
 
 /// The entry of an axis that stands in for `index`, which may lie outside it.
 std::int64_t padding_source(PadMode mode, std::int64_t index, std::int64_t size) {

@@ -86,10 +86,28 @@ Values decompose_pool(const Values& inputs, const Attributes& attributes, const 
   return {cast(x, results[0].dtype)};
 }
 
+/// All of dy goes to the first largest entry of a window, as in PyTorch, so rows are pooled before columns.
+Value max_pool_gradient(const Node& node, const Value& x, const Value& dy, int i) {
+  if (i < 0) return dy;
+  const Integers& kernel = node.attributes().integers("kernel");
+  const int axis = x.rank() - static_cast<int>(kernel.size()) + i;
+  const PoolAxis pool{axis, kernel[i], dy.dim(axis), checked_windows("max_pool", node.attributes(), kernel.size())[i]};
+  const Value windows = pool_windows(x, pool, lowest_of(x.dtype()));
+  const Value is_first = equal(iota(x.graph(), DType::i32, pool.taps), argmax(windows, -1, true));
+  const Value d_largest = max_pool_gradient(node, max(windows, -1), dy, i - 1);
+  return overlap_add(select(is_first, unsqueeze(d_largest, -1), 0), axis, pool.window, x.dim(axis));
+}
+
 template <Pooling pooling, int axes, class Options>
 Value emit_pool(const Value& x, const Integers& kernel, const Options& options) {
-  static constexpr ir::OpDef definition{ir::Op::other, pool_name(pooling, axes), check_by<pool_type<pooling, axes>>,
-                                        decompose_pool<pooling, axes>};
+  constexpr decltype(ir::OpDef::gradient) of_max = [](const Node& node, const Value& dy) -> Values {
+    return {max_pool_gradient(node, node.input(0), dy, axes - 1)};
+  };
+  static constexpr ir::OpDef definition{.op = ir::Op::other,
+                                        .name = pool_name(pooling, axes),
+                                        .check = check_by<pool_type<pooling, axes>>,
+                                        .decompose = decompose_pool<pooling, axes>,
+                                        .gradient = pooling == Pooling::max ? of_max : nullptr};
   std::vector<Window> windows = windows_from(options.stride, options.dilation, options.padding);
   for (int i = 0; i < axes; ++i) {
     if (windows[i].stride == 0) windows[i].stride = kernel[i];

@@ -14,9 +14,26 @@ TensorType reduction_type(const Values& inputs, const Attributes& /*attributes*/
   return {op == ir::Op::argmax ? DType::i32 : dtype, without_last(inputs[0].shape())};
 }
 
+/// The product of the other entries of each row, which dividing by a zero would not give.
+Value product_of_others(const Value& x) {
+  const Value is_zero = equal(x, 0), nonzero = select(is_zero, 1, x);
+  const Value own_zeros = cast(is_zero, DType::i32);
+  return select(equal(sum(own_zeros, -1, true), own_zeros), product(nonzero, -1, true) / nonzero, 0);
+}
+
+Values reduction_gradient(const Node& node, const Value& dy) {
+  const Value x = node.input(0), column = unsqueeze(dy, -1);
+  if (ir::op_of(node) == ir::Op::reduce_sum) return {broadcast_to(column, x.shape())};
+  if (ir::op_of(node) == ir::Op::reduce_product)
+    return {cast(as_f32(column) * product_of_others(as_f32(x)), x.dtype())};
+  // Equal extremes share dy, as in PyTorch's amax.
+  const Value is_extreme = as_f32(equal(x, unsqueeze(node.output(), -1)));
+  return {cast(is_extreme * (as_f32(column) / sum(is_extreme, -1, true)), x.dtype())};
+}
+
 template <ir::Op op>
 constexpr ir::OpDef reduction_op(const char* name) {
-  return {op, name, check_by<reduction_type<op>>};
+  return primitive(op, name, check_by<reduction_type<op>>, reduction_gradient);
 }
 
 constexpr ir::OpDef reduce_sum_op = reduction_op<ir::Op::reduce_sum>("reduce_sum");

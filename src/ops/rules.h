@@ -48,6 +48,12 @@ void check_by(const Values& inputs, const Attributes& attributes, const Types& r
   check_results("verify", results, {rule(inputs, attributes)});
 }
 
+/// The definition of an op that has no decomposition.
+constexpr ir::OpDef primitive(ir::Op op, const char* name, decltype(ir::OpDef::check) check,
+                              decltype(ir::OpDef::gradient) gradient) {
+  return {.op = op, .name = name, .check = check, .gradient = gradient};
+}
+
 /// Adds a node with one result. An empty result is a constant instead, so no kernel ever meets one.
 Value emit(const ir::OpDef& definition, const Values& inputs, const Attributes& attributes, const TensorType& result);
 
@@ -66,6 +72,8 @@ Shape with_size(Shape shape, int axis, std::int64_t size);
 Shape without_last(Shape shape);
 /// A vector as a tensor of `rank` axes that varies along `axis` alone.
 Value along_axis(const Value& vector, int axis, int rank);
+/// `matmul` of operands with equal leading axes, where K may be far larger than the result, as for a weight's gradient.
+Value deep_matmul(const Value& a, const Value& b);
 /// The ends of a dtype's range: infinities for floats.
 double lowest_of(DType dtype);
 double highest_of(DType dtype);

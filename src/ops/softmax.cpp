@@ -33,9 +33,20 @@ Values decompose_log_softmax(const Values& inputs, const Attributes& /*attribute
   return {cast(logits.values - logits.log_total(), results[0].dtype)};
 }
 
-constexpr ir::OpDef softmax_op{ir::Op::softmax, "softmax", check_by<softmax_type>, decompose_softmax,
-                               ir::Half::follows};
-constexpr ir::OpDef log_softmax_op{ir::Op::other, "log_softmax", check_by<softmax_type>, decompose_log_softmax};
+Values softmax_gradient(const Node& node, const Value& dy) {
+  const Value y = as_f32(node.output()), g = as_f32(dy);
+  return {cast(y * (g - sum(g * y, -1, true)), dy.dtype())};
+}
+
+Values log_softmax_gradient(const Node& node, const Value& dy) {
+  const Value g = as_f32(dy);
+  return {cast(g - softmax(as_f32(node.input(0))) * sum(g, -1, true), dy.dtype())};
+}
+
+constexpr ir::OpDef softmax_op{ir::Op::softmax,   "softmax",         check_by<softmax_type>,
+                               decompose_softmax, ir::Half::follows, softmax_gradient};
+constexpr ir::OpDef log_softmax_op{ir::Op::other,         "log_softmax",   check_by<softmax_type>,
+                                   decompose_log_softmax, ir::Half::never, log_softmax_gradient};
 
 Value emit_along_axis(const ir::OpDef& definition, const Value& x, int axis) {
   check_float(definition.name, "x", x);
@@ -92,8 +103,45 @@ Values decompose_cross_entropy(const Values& inputs, const Attributes& attribute
   return {reshape(loss, results[0].shape)};
 }
 
+TensorType cross_entropy_backward_type(const Values& inputs, const Attributes& attributes) {
+  constexpr const char* op = "softmax_cross_entropy_backward";
+  check_operand_count(op, inputs, 3, 3);
+  check_type(op, "dy", inputs[2], cross_entropy_type({inputs[0], inputs[1]}, attributes));
+  return inputs[0].type();
+}
+
+/// dy (softmax - targets)
+Values decompose_cross_entropy_backward(const Values& inputs, const Attributes& attributes, const Types& results) {
+  const Value &logits = inputs[0], &targets = inputs[1], column = unsqueeze(inputs[2], 1);
+  const std::int64_t count = logits.dim(1);
+  const double smoothing = attributes.real("smoothing");
+  const auto against = [&](const Value& weights, const Value& factor) {
+    const Value smoothed = smoothing > 0 ? weights * (1 - smoothing) + smoothing / static_cast<double>(count) : weights;
+    return (softmax(as_f32(logits)) - smoothed) * factor;
+  };
+  if (is_float(targets.dtype())) return {cast(against(as_f32(targets), column), results[0].dtype)};
+  const Value classes = unsqueeze(targets, 1);
+  const Value factor =
+      select(equal(classes, clamp(classes, 0, count - 1)), column, std::numeric_limits<double>::quiet_NaN());
+  const Value counted = against(as_f32(equal(iota(logits.graph(), DType::i32, count), classes)), factor);
+  return {cast(select(equal(classes, attributes.integer("ignore_index")), 0, counted), results[0].dtype)};
+}
+
+/// (logits, targets, f32 dy [N]), with the attributes of the loss, gives the gradient of the logits.
+constexpr ir::OpDef cross_entropy_backward_op{ir::Op::other, "softmax_cross_entropy_backward",
+                                              check_by<cross_entropy_backward_type>, decompose_cross_entropy_backward};
+
+Values cross_entropy_gradient(const Node& node, const Value& dy) {
+  const Value logits = node.input(0), targets = node.input(1);
+  const Value d_logits =
+      emit(cross_entropy_backward_op, {logits, targets, dy}, node.attributes(), cross_entropy_backward_type);
+  if (!is_float(targets.dtype())) return {d_logits};
+  const Value factor = unsqueeze(dy, 1) * (node.attributes().real("smoothing") - 1);
+  return {d_logits, cast(as_f32(logits) * factor, targets.dtype())};
+}
+
 constexpr ir::OpDef cross_entropy_op{ir::Op::softmax_cross_entropy, cross_entropy_name, check_by<cross_entropy_type>,
-                                     decompose_cross_entropy};
+                                     decompose_cross_entropy,       ir::Half::never,    cross_entropy_gradient};
 
 /// Float [N, C] or i32 [N].
 Value target_rows(const Value& logits, const Value& targets) {

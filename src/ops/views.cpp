@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
-#include "ops/rules.h"
+#include "ops/window.h"
 
 namespace pumice::ops {
 namespace {
@@ -61,11 +61,46 @@ void check_broadcast(const Values& inputs, const Attributes& /*attributes*/, con
 
 void check_unfold(const Values& inputs, const Attributes& attributes, const Types& results);
 
-constexpr ir::OpDef reshape_op{ir::Op::reshape, "reshape", check_reshape};
-constexpr ir::OpDef transpose_op{ir::Op::transpose, "transpose", check_by<transpose_type>};
-constexpr ir::OpDef slice_op{ir::Op::slice, "slice", check_slice};
-constexpr ir::OpDef broadcast_op{ir::Op::broadcast, "broadcast", check_broadcast};
-constexpr ir::OpDef unfold_op{ir::Op::unfold, "unfold", check_unfold};
+Values reshape_gradient(const Node& node, const Value& dy) { return {reshape(dy, node.input(0).shape())}; }
+
+Values transpose_gradient(const Node& node, const Value& dy) {
+  std::vector<int> inverse(dy.rank());
+  for (int axis = 0; axis < dy.rank(); ++axis) inverse[node.attributes().integers("order")[axis]] = axis;
+  return {transpose(dy, inverse)};
+}
+
+Values slice_gradient(const Node& node, const Value& dy) {
+  Value dx = dy;
+  for (int axis = 0; axis < dy.rank(); ++axis) {
+    const std::int64_t start = node.attributes().integers("starts")[axis], count = dy.dim(axis);
+    const std::int64_t step = node.attributes().integers("steps")[axis];
+    if (step < 0) dx = slice(dx, axis, -1, -count - 1, -1);
+    dx = dilated(dx, axis, std::abs(step));
+    dx = among_zeros(dx, axis, std::min(start, start + (count - 1) * step), node.input(0).dim(axis));
+  }
+  return {dx};
+}
+
+Values broadcast_gradient(const Node& node, const Value& dy) {
+  std::vector<int> stretched;
+  for (int axis = 0; axis < dy.rank(); ++axis) {
+    if (node.input(0).dim(axis) != dy.dim(axis)) stretched.push_back(axis);
+  }
+  return {sum(dy, stretched, true)};
+}
+
+Values unfold_gradient(const Node& node, const Value& dy) {
+  const Attributes& attributes = node.attributes();
+  const auto axis = static_cast<int>(attributes.integer("axis"));
+  return {overlap_add(dy, axis, {attributes.integer("step"), attributes.integer("dilation")}, node.input(0).dim(axis))};
+}
+
+constexpr ir::OpDef reshape_op = primitive(ir::Op::reshape, "reshape", check_reshape, reshape_gradient);
+constexpr ir::OpDef transpose_op =
+    primitive(ir::Op::transpose, "transpose", check_by<transpose_type>, transpose_gradient);
+constexpr ir::OpDef slice_op = primitive(ir::Op::slice, "slice", check_slice, slice_gradient);
+constexpr ir::OpDef broadcast_op = primitive(ir::Op::broadcast, "broadcast", check_broadcast, broadcast_gradient);
+constexpr ir::OpDef unfold_op = primitive(ir::Op::unfold, "unfold", check_unfold, unfold_gradient);
 
 TensorType unfold_type(const Value& x, const Attributes& attributes, std::int64_t size) {
   const int axis = checked_axis("unfold", x, attributes.integer("axis"));

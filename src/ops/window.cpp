@@ -1,5 +1,9 @@
 #include "ops/window.h"
 
+#include <algorithm>
+
+#include "core/arithmetic.h"
+
 namespace pumice::ops {
 
 Attributes window_attributes(const std::vector<Window>& windows) {
@@ -55,6 +59,52 @@ void check_convolution_operands(const char* op, const Values& inputs, const Attr
 Attributes with_unit_height(const char* op, const Attributes& attributes) {
   return window_attributes({Window{}, checked_windows(op, attributes, 1)[0]})
       .set_integer("groups", attributes.integer("groups"));
+}
+
+Value among_zeros(const Value& x, int axis, std::int64_t start, std::int64_t size) {
+  const Value kept = slice(x, axis, std::max<std::int64_t>(-start, 0), std::max<std::int64_t>(size - start, 0));
+  const std::int64_t before = std::clamp<std::int64_t>(start, 0, size);
+  const Integers none(x.rank(), 0);
+  return pad(kept, with_size(none, axis, before), with_size(none, axis, size - before - kept.dim(axis)));
+}
+
+Value dilated(const Value& x, int axis, std::int64_t step) {
+  if (step == 1) return x;
+  const Value cells = among_zeros(unsqueeze(x, axis + 1), axis + 1, 0, step);
+  return crop(reshape(cells, with_size(x.shape(), axis, x.dim(axis) * step)), axis, 0, (x.dim(axis) - 1) * step + 1);
+}
+
+Value overlap_add(const Value& windows, int axis, const Window& window, std::int64_t size) {
+  // Cut each window into cells of one stride, so that cell j of window i lands on cell i + j.
+  const int last = windows.rank() - 1;
+  const Value taps = transpose(dilated(windows, last, window.dilation), axis, last - 1);
+  const std::int64_t stride = window.stride, cells = ceil_div(taps.dim(last), stride);
+  Shape shape = without_last(without_last(taps.shape()));
+  const std::int64_t lines = element_count(shape);
+  Value grid = reshape(among_zeros(taps, last, 0, cells * stride), {lines, -1, cells, stride});
+  if (grid.dim(1) > cells) grid = transpose(grid, 1, 2);
+
+  // Rows that are read back one cell shorter than they were written each start one cell later.
+  const std::int64_t rows = grid.dim(1), length = rows + grid.dim(2) - 1;
+  if (rows > 1) {
+    const Value written = reshape(among_zeros(grid, 2, 0, length + 1), {lines, -1, stride});
+    grid = sum(reshape(crop(written, 1, 0, rows * length), {lines, rows, length, stride}), 1);
+  }
+  shape.push_back(length * stride);
+  return transpose(among_zeros(reshape(grid, shape), last - 1, -window.before, size), axis, last - 1);
+}
+
+Value filter_gradient(const Value& x, const Value& dy, const Shape& shape, const Attributes& attributes) {
+  const std::vector<Window> windows = checked_windows("conv2d", attributes, 2);
+  const std::int64_t groups = attributes.integer("groups"), positions = dy.dim(0) * dy.dim(2) * dy.dim(3);
+  Value taps = pad(x, {windows[0].before, windows[1].before}, {windows[0].after, windows[1].after});
+  for (int axis = 2; axis < 4; ++axis) {
+    const Window& window = windows[axis - 2];
+    taps = crop(unfold(taps, axis, shape[axis], window.stride, window.dilation), axis, 0, dy.dim(axis));
+  }
+  const Value patches = reshape(transpose(taps, {1, 4, 5, 0, 2, 3}), {groups, -1, positions});
+  const Value rows = reshape(transpose(dy, 0, 1), {groups, -1, positions});
+  return reshape(deep_matmul(rows, transpose(patches, 1, 2)), shape);
 }
 
 }  // namespace pumice::ops

@@ -36,4 +36,15 @@ void check_convolution_operands(const char* op, const Values& inputs, const Attr
 /// The attributes of a 1-D convolution, as those of a 2-D one over a height of 1.
 Attributes with_unit_height(const char* op, const Attributes& attributes);
 
+// What the gradients of windows are made of.
+
+/// x from `start` on, in an axis of `size` that is otherwise zeros. What falls outside the axis is dropped.
+Value among_zeros(const Value& x, int axis, std::int64_t start, std::int64_t size);
+/// x with `step` - 1 zeros between its entries.
+Value dilated(const Value& x, int axis, std::int64_t step);
+/// The reverse of padding and unfolding an axis of `size`: each entry is the sum of the taps that read it.
+Value overlap_add(const Value& windows, int axis, const Window& window, std::int64_t size);
+/// The gradient of a 2-D convolution's filters, which have `shape`. Windows of x past the end of dy do not count.
+Value filter_gradient(const Value& x, const Value& dy, const Shape& shape, const Attributes& attributes);
+
 }  // namespace pumice::ops

@@ -1,9 +1,10 @@
-// Several hundred parameter sets against PyTorch. tools/ops/make_sweep.py explains the fixture.
+// Several hundred parameter sets against PyTorch. tools/ops/make_sweep.py and make_gradients.py explain the fixtures.
 
 #include <map>
 #include <sstream>
 
 #include <pumice/pumice.h>
+#include <pumice/train.h>
 
 #include "common/seeded.h"
 #include "ops/guarded_run.h"
@@ -37,7 +38,16 @@ class Recipe {
     const std::string key(1, letter);
     if (!has(key)) return {};
     const Tensor contents = seeded::tensor(list(key), seed_ * 256 + letter).to(built.dtype());
-    return letter == 'w' || letter == 'b' ? built.graph().constant(contents) : built.input(contents);
+    return operands[letter] = letter == 'w' || letter == 'b' ? built.graph().constant(contents) : built.input(contents);
+  }
+
+  /// The gradients of sum(y v) for a seeded v, end to end in the order of the operands' letters.
+  Value gradients_of(const Value& y) {
+    std::vector<Value> values;
+    for (const auto& [letter, value] : operands) values.push_back(value);
+    values = gradients(sum(y * built.input(seeded::tensor(y.shape(), seed_).to(y.dtype()))), values);
+    for (Value& value : values) value = reshape(value, {-1});
+    return concat(values, 0);
   }
 
   Value integers(const std::string& key, const Shape& shape) {
@@ -46,6 +56,7 @@ class Recipe {
 
   std::string op;
   CaseGraph built;
+  std::map<char, Value> operands;
 
  private:
   std::uint32_t seed_ = 0;
@@ -162,11 +173,27 @@ class PyTorchSweep : public DeviceTest {
       }
     }
   }
+
+  static void expect_gradients(DType dtype) {
+    const auto fixture = open_safetensors("tests/data/ops/gradients.safetensors");
+    ASSERT_GT(fixture->names().size(), 250U);
+    const int stride = GetParam().is_software_vulkan ? 29 : 1;
+    int index = 2 * static_cast<int>(GetParam().tier) + static_cast<int>(dtype);
+    for (const std::string& text : fixture->names()) {
+      if (text.starts_with("optimizer") || index++ % stride != 0) continue;
+      Recipe recipe(text, dtype);
+      recipe.built.graph().output("dx", recipe.gradients_of(swept_op(recipe)));
+      const Tensor dx = run_guarded(compile(recipe.built.graph(), device()), recipe.built.feeds()).at("dx");
+      EXPECT_TRUE(is_close(dx.to(DType::f32), fixture->read(text), tolerance_for(dtype))) << text;
+    }
+  }
 };
 PUMICE_TEST_ON_EVERY_DEVICE(PyTorchSweep);
 
 TEST_P(PyTorchSweep, AgreesInF32) { expect_agreement(DType::f32); }
 TEST_P(PyTorchSweep, AgreesInF16) { expect_agreement(DType::f16); }
+TEST_P(PyTorchSweep, GradientsAgreeInF32) { expect_gradients(DType::f32); }
+TEST_P(PyTorchSweep, GradientsAgreeInF16) { expect_gradients(DType::f16); }
 
 }  // namespace
 }  // namespace pumice::test
