@@ -1,5 +1,5 @@
 // Times every candidate matmul tile of a Vulkan tier on the products of a vision transformer.
-// The tiles and speeds in src/backends/vulkan/kernels/matmul.cpp are chosen from this.
+// The tiles and speeds in src/backends/vulkan/kernels/tiles.cpp are chosen from this.
 
 #include <pumice/pumice.h>
 
@@ -8,6 +8,7 @@
 #include <random>
 
 #include "backends/vulkan/backend.h"
+#include "backends/vulkan/kernels/product.h"
 #include "bench.h"
 
 namespace pumice::bench {
@@ -25,26 +26,6 @@ const std::vector<TileProblem> tile_problems{
     {36864, 512, 128, true},  {36864, 128, 512, false},  {640, 3072, 768, true},   {640, 768, 3072, false},
     {18432, 2048, 512, true}, {18432, 512, 2048, false}, {32, 768, 3072, false},   {32, 2304, 768, false},
     {32, 51328, 768, false}};
-
-std::vector<MatmulTile> candidate_tiles(const vulkan::Hardware& hardware) {
-  if (hardware.tier == Tier::portable) {
-    return {{128, 128, 16, 256, 0, 0, 16},
-            {128, 64, 16, 256, 0, 0, 16},
-            {64, 64, 16, 256, 0, 0, 16},
-            {64, 64, 32, 256, 0, 0, 16}};
-  }
-  if (hardware.tier == Tier::nv) {
-    return {{128, 128, 64, 256, 0, 0, 4}, {160, 128, 64, 256, 0, 0, 4}, {192, 128, 64, 256, 0, 0, 2},
-            {96, 64, 64, 128, 0, 0, 4},   {64, 64, 64, 128, 0, 0, 4},   {64, 64, 128, 128, 0, 0, 2},
-            {32, 64, 128, 128, 0, 0, 2},  {32, 32, 128, 128, 0, 0, 2}};
-  }
-  std::vector<MatmulTile> tiles{{128, 128, 32, 0, 64, 32, 2},
-                                {128, 128, 64, 0, 64, 32, 1},
-                                {64, 64, 64, 0, 32, 32, 2},
-                                {32, 64, 128, 0, 16, 16, 1}};
-  for (MatmulTile& tile : tiles) tile.threads = tile.m / tile.share_m * (tile.n / tile.share_n) * hardware.subgroup;
-  return tiles;
-}
 
 Tensor random_halves(const Shape& shape, float deviation, std::minstd_rand& random) {
   Tensor tensor(DType::f32, shape);
@@ -92,7 +73,8 @@ void run_tiles(const Settings& settings) {
   const Graph graph = tile_graph(weights);
   const Parameters parameters(settings.device, weights);
   std::vector<float> first_samples;
-  for (const MatmulTile& tile : candidate_tiles(backend.hardware())) {
+  for (const MatmulTile& tile :
+       vulkan::matmul_tiles(backend.hardware(), backend.hardware().tier, backend.hardware().packs_f16)) {
     backend.force_tile(tile);
     Session session(compile(graph, parameters));
     median_ms(

@@ -1,26 +1,21 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// The cooperative-matrix tiers, for aligned f16 heads with DEPTH = VALUE_DEPTH. Each subgroup owns FRAGMENT_M queries.
+// The KHR tier. Each subgroup owns FRAGMENT_M queries.
 // Fragments are opaque, so scores pass through shared memory for the softmax.
 
 #include "lib/cooperative.glsl"
 #include "lib/common.glsl"
 #include "lib/attention.glsl"
+#include "lib/attention_tiles.glsl"
 #include "lib/team.glsl"
 
-// Shared memory is counted in cells of 16 bytes, with a spare one in each row against bank conflicts.
-const uint LANES = DEPTH / 8;
-const uint PITCH = LANES + 1;
 const uint WORK_PITCH = (TILE_K > DEPTH ? TILE_K : DEPTH) / 4 + 1;
-shared uvec4 k_tile[TILE_K * PITCH];
-shared uvec4 v_tile[TILE_K * PITCH];
 shared uvec4 work[TILE_Q * WORK_PITCH];  // In turn: queries, f32 scores, f16 weights, f32 results.
 shared vec4 decays[TILE_Q / 4];
 
 const uint TEAM = SUBGROUP / FRAGMENT_M;  // Threads for each query.
 const uint OCTETS = TILE_K / 8 / TEAM;
-const uint LOADS = (TILE_K * LANES + THREADS - 1) / THREADS;
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
@@ -28,27 +23,8 @@ const uint LOADS = (TILE_K * LANES + THREADS - 1) / THREADS;
 
 Left q[DEPTH / FRAGMENT_K];
 Sums results[DEPTH / FRAGMENT_N];
-uvec4 k_next[LOADS], v_next[LOADS];
 float top = LOWEST, total = 0;
 uint row, lane, base;
-
-// Keys past the end repeat the last one, and get a weight of 0.
-void fetch(uint first_key) {
-  UNROLL for (uint i = 0; i < LOADS; ++i) {
-    const uint cell = i * THREADS + thread_index(), key = min(first_key + cell / LANES, key_count - 1);
-    k_next[i] = Words4(p.k).v[row_offset(k_rows, key, KEY_RUN) / 8 + cell % LANES];
-    v_next[i] = Words4(p.v).v[row_offset(v_rows, key, KEY_RUN) / 8 + cell % LANES];
-  }
-}
-
-void stage() {
-  UNROLL for (uint i = 0; i < LOADS; ++i) {
-    const uint cell = i * THREADS + thread_index();
-    if (cell >= TILE_K * LANES) break;
-    k_tile[cell / LANES * PITCH + cell % LANES] = k_next[i];
-    v_tile[cell / LANES * PITCH + cell % LANES] = v_next[i];
-  }
-}
 
 void load_queries() {
   const uint from = row_offset(q_rows, min(first_query + row, p.queries - 1), QUERY_RUN) / 8;
@@ -74,12 +50,12 @@ void score() {
 void weigh(uint first_key) {
   vec4 scores[2 * OCTETS];
   vec4 largest = vec4(top);
-  const bool masks = CAUSAL || first_key + TILE_K > key_count;
+  const bool masks = HAS_MASK || CAUSAL || first_key + TILE_K > key_count;
   UNROLL for (uint i = 0; i < 2 * OCTETS; ++i) {
     const uint quad = lane * 2 * OCTETS + i;
     scores[i] = p.scale * uintBitsToFloat(work[row * WORK_PITCH + quad]);
     if (masks) {
-      UNROLL for (uint j = 0; j < 4; ++j) scores[i][j] = sees(first_query + row, first_key + 4 * quad + j) ? scores[i][j] : -INFINITY;
+      UNROLL for (uint j = 0; j < 4; ++j) scores[i][j] = masked_score(scores[i][j], first_query + row, first_key + 4 * quad + j);
     }
     largest = max(largest, scores[i]);
   }
@@ -114,7 +90,7 @@ void mix_values() {
 void store_results() {
   UNROLL for (uint d = 0; d < DEPTH / FRAGMENT_N; ++d) coopMatStore(results[d], work, base + d * FRAGMENT_N / 4, WORK_PITCH, ROW_MAJOR);
   SUBGROUP_SYNC();
-  const float scale = 1 / team_sum(total, TEAM);
+  const float scale = normalizer(team_sum(total, TEAM));
   if (first_query + row >= p.queries) return;
   const uint to = row_offset(result_rows, first_query + row, QUERY_RUN);
   UNROLL for (uint i = 0; i < LANES; i += TEAM) {

@@ -5,7 +5,7 @@
 // cells of FILTERS channels. Weights pass through shared memory in runs of TAPS along a row of the kernel.
 
 #include "lib/common.glsl"
-#include "lib/activation.glsl"
+#include "lib/epilogue.glsl"
 
 layout(constant_id = 2) const uint FILTERS = 8;  // 4 or 8.
 layout(constant_id = 3) const uint TAPS = 1;     // The kernel's width where cells share inputs; else 1.
@@ -13,9 +13,8 @@ layout(constant_id = 4) const uint X_TYPE = 0;
 layout(constant_id = 5) const uint W_TYPE = 0;
 layout(constant_id = 6) const uint OUT_TYPE = 0;
 layout(constant_id = 7) const uint RESIDUAL_TYPE = 0;
-layout(constant_id = 8) const uint ACTIVATION = 0;
-layout(constant_id = 9) const bool HAS_BIAS = false;
-layout(constant_id = 10) const bool HAS_RESIDUAL = false;
+layout(constant_id = 8) const bool HAS_BIAS = false;
+layout(constant_id = 9) const bool HAS_RESIDUAL = false;
 
 layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
   uint batch, groups, channels, filters;  // The last two for each group.
@@ -38,7 +37,7 @@ layout(push_constant) uniform Params {
   Pointer residual;
   Pointer table;
   Pointer overflow;
-  float scale, alpha;
+  float scale;
 } p;
 
 const uint QUADS = FILTERS / 4;
@@ -111,9 +110,9 @@ void main() {
     const float bias = HAS_BIAS ? load1(p.bias, TYPE_F32, channel + f) : 0;
     UNROLL for (uint c = 0; c < 4; ++c) {
       if (first_x + c >= out_width) break;
-      float value = activate(ACTIVATION, sums[c * QUADS + f / 4][f % 4] * p.scale + bias, p.alpha);
+      float value = activated(sums[c * QUADS + f / 4][f % 4] * p.scale + bias);
       if (HAS_RESIDUAL) value += load1(p.residual, RESIDUAL_TYPE, from + f * residual_strides.x + c * residual_strides.y);
-      store1(p.result, OUT_TYPE, to + f * result_strides.x + c * result_strides.y, value);
+      store1(p.result, OUT_TYPE, to + f * result_strides.x + c * result_strides.y, clamped(value));
     }
   }
 }

@@ -2,7 +2,8 @@
 #extension GL_GOOGLE_include_directive : require
 
 // Any chain of elementwise ops and gathers. The program is in specialisation constants, so the driver unrolls the
-// interpreter below into straight code.
+// interpreter below into straight code. NVIDIA's gives up on a long one, so UNROLLED spells the loop out, which is
+// slower to compile.
 
 #include "lib/common.glsl"
 
@@ -95,52 +96,60 @@ uint gathered_position(Element index, uint limit) {
   return is_negative(index) ? 0 : index.y != 0 ? limit - 1 : min(index.x, limit - 1);
 }
 
+Element values[INSTRUCTIONS * WIDTH];
+
+void execute(uint i, uint code) {
+  const uint op = code & 63, type = (code >> 6) & 15, operand_type = (code >> 10) & 15, source = (code >> 14) & 7;
+  const uvec2 immediate = uvec2(Table(p.table).immediates[2 * i], Table(p.table).immediates[2 * i + 1]);
+  const bool is_vector = is(op, OP_INPUT) && has(VECTOR_MASK, source);
+  vec4 loaded = vec4(0);
+  if (is_vector) loaded = load4(p.operands[source], type_of(source), offsets[source]);
+
+  UNROLL for (uint lane = 0; lane < WIDTH; ++lane) {
+    const Element a = values[((code >> 17) & 31) * WIDTH + lane];
+    const Element b = values[((code >> 22) & 31) * WIDTH + lane];
+    Element result;
+    if (is_vector) {
+      result = from_float(loaded[lane]);
+    } else if (is(op, OP_INPUT) || is(op, OP_GATHER_ELEMENTS)) {
+      uint at = offsets[source];
+      // Lanes past the end repeat the last one.
+      if (!has(REPEAT_MASK, source)) at += min(lane, count - 1) * last_stride(source);
+      if (is(op, OP_GATHER_ELEMENTS)) at += gathered_position(a, immediate.y) * immediate.x;
+      result = load_element(p.operands[source], type_of(source), at);
+    } else if (is(op, OP_CONSTANT)) {
+      result = immediate;
+    } else if (is(op, OP_CAST)) {
+      result = converted(a, operand_type, type);
+    } else if (is(op, OP_SELECT)) {
+      result = a.x != 0 ? b : values[((code >> 27) & 31) * WIDTH + lane];
+    } else if (is(op, OP_EQUAL) || is(op, OP_LESS)) {
+      result = Element(is(op, OP_EQUAL) ? is_equal(a, b, operand_type) : is_less(a, b, operand_type), 0);
+    } else {
+      result = arithmetic(op, a, b, type, uintBitsToFloat(immediate.x));
+    }
+    values[i * WIDTH + lane] = result;
+  }
+}
+
 void main() {
   overflow_flag = p.overflow;
   const uint index = group_index() * THREADS + thread_index();
   if (index >= p.thread_count) return;
   locate(index);
 
+#ifdef UNROLLED
+#define RUN(i) if (i < INSTRUCTIONS) execute(i, INSTRUCTION_##i);
+  RUN(0) RUN(1) RUN(2) RUN(3) RUN(4) RUN(5) RUN(6) RUN(7) RUN(8) RUN(9) RUN(10) RUN(11)
+  RUN(12) RUN(13) RUN(14) RUN(15) RUN(16) RUN(17) RUN(18) RUN(19) RUN(20) RUN(21) RUN(22) RUN(23)
+#else
   const uint program[MAX_INSTRUCTIONS] = {
       INSTRUCTION_0, INSTRUCTION_1, INSTRUCTION_2, INSTRUCTION_3, INSTRUCTION_4, INSTRUCTION_5,
       INSTRUCTION_6, INSTRUCTION_7, INSTRUCTION_8, INSTRUCTION_9, INSTRUCTION_10, INSTRUCTION_11,
       INSTRUCTION_12, INSTRUCTION_13, INSTRUCTION_14, INSTRUCTION_15, INSTRUCTION_16, INSTRUCTION_17,
       INSTRUCTION_18, INSTRUCTION_19, INSTRUCTION_20, INSTRUCTION_21, INSTRUCTION_22, INSTRUCTION_23};
-  Element values[INSTRUCTIONS * WIDTH];
-  UNROLL for (uint i = 0; i < INSTRUCTIONS; ++i) {
-    const uint code = program[i];
-    const uint op = code & 63, type = (code >> 6) & 15, operand_type = (code >> 10) & 15, source = (code >> 14) & 7;
-    const uvec2 immediate = uvec2(Table(p.table).immediates[2 * i], Table(p.table).immediates[2 * i + 1]);
-    const bool is_vector = is(op, OP_INPUT) && has(VECTOR_MASK, source);
-    vec4 loaded = vec4(0);
-    if (is_vector) loaded = load4(p.operands[source], type_of(source), offsets[source]);
-
-    UNROLL for (uint lane = 0; lane < WIDTH; ++lane) {
-      const Element a = values[((code >> 17) & 31) * WIDTH + lane];
-      const Element b = values[((code >> 22) & 31) * WIDTH + lane];
-      Element result;
-      if (is_vector) {
-        result = from_float(loaded[lane]);
-      } else if (is(op, OP_INPUT) || is(op, OP_GATHER_ELEMENTS)) {
-        uint at = offsets[source];
-        // Lanes past the end repeat the last one.
-        if (!has(REPEAT_MASK, source)) at += min(lane, count - 1) * last_stride(source);
-        if (is(op, OP_GATHER_ELEMENTS)) at += gathered_position(a, immediate.y) * immediate.x;
-        result = load_element(p.operands[source], type_of(source), at);
-      } else if (is(op, OP_CONSTANT)) {
-        result = immediate;
-      } else if (is(op, OP_CAST)) {
-        result = converted(a, operand_type, type);
-      } else if (is(op, OP_SELECT)) {
-        result = a.x != 0 ? b : values[((code >> 27) & 31) * WIDTH + lane];
-      } else if (is(op, OP_EQUAL) || is(op, OP_LESS)) {
-        result = Element(is(op, OP_EQUAL) ? is_equal(a, b, operand_type) : is_less(a, b, operand_type), 0);
-      } else {
-        result = arithmetic(op, a, b, type, uintBitsToFloat(immediate.x));
-      }
-      values[i * WIDTH + lane] = result;
-    }
-  }
+  UNROLL for (uint i = 0; i < INSTRUCTIONS; ++i) execute(i, program[i]);
+#endif
 
   const uint last = (INSTRUCTIONS - 1) * WIDTH;
   if (has(VECTOR_MASK, OUT)) {

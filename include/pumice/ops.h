@@ -323,6 +323,9 @@ struct AttentionOptions {
   std::optional<double> scale = {};  ///< 1 / sqrt(D) unless given.
   bool causal = false;               ///< Query i sees keys 0..i.
   Value key_lengths = {};            ///< i32 [B], clamped to 1..Lk. Later keys and values may hold anything.
+  /// Broadcasts to [B, H, Lq, Lk]: floats that are added to the scaled scores, or bools that are true where a key is
+  /// seen. A query that sees no key gives zeros.
+  Value mask = {};
 };
 /// softmax(scale q k') v, for q [B, H, Lq, D], k [B, H, Lk, D] and v [B, H, Lk, Dv].
 PUMICE_API Value attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options = {});

@@ -30,8 +30,3 @@ float activate(uint op, float x, float alpha) {
   if (is(op, OP_LEAKY_RELU)) return x < 0 ? alpha * x : x;
   return x;
 }
-
-vec4 activate(uint op, vec4 x, float alpha) {
-  UNROLL for (uint i = 0; i < 4; ++i) x[i] = activate(op, x[i], alpha);
-  return x;
-}

@@ -13,10 +13,12 @@ layout(constant_id = 9) const bool ALIGNED = false;
 layout(constant_id = 10) const uint QUERY_RUN = 0;
 layout(constant_id = 11) const uint KEY_RUN = 0;
 layout(constant_id = 12) const bool HAS_LENGTHS = false;
-// The KHR tier alone.
-layout(constant_id = 13) const uint FRAGMENT_M = 16;
-layout(constant_id = 14) const uint FRAGMENT_N = 16;
-layout(constant_id = 15) const uint FRAGMENT_K = 16;
+layout(constant_id = 13) const bool HAS_MASK = false;
+layout(constant_id = 14) const uint MASK_TYPE = 0;
+layout(constant_id = 15) const uint QUERIES = 1;  // The portable tier's.
+layout(constant_id = 16) const uint FRAGMENT_M = 16;
+layout(constant_id = 17) const uint FRAGMENT_N = 16;
+layout(constant_id = 18) const uint FRAGMENT_K = 16;
 
 // Strides of the outer and inner batch, the head, and the outer and inner position.
 layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
@@ -24,6 +26,7 @@ layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
   uint k[5];
   uint v[5];
   uint result[5];
+  uint mask[5];  // Its positions are queries.
 };
 
 layout(push_constant) uniform Params {
@@ -32,6 +35,7 @@ layout(push_constant) uniform Params {
   Pointer v;
   Pointer result;
   Pointer key_lengths;
+  Pointer mask;
   Pointer table;
   uint batch_sizes[2];
   uint heads, queries, keys;
@@ -42,7 +46,7 @@ struct Rows {
   uint start, outer, inner;
 };
 
-Rows q_rows, k_rows, v_rows, result_rows;
+Rows q_rows, k_rows, v_rows, result_rows, mask_rows;
 uint first_query, key_count;
 
 Rows rows_of(uint strides[5], uint outer, uint inner, uint head) {
@@ -65,6 +69,7 @@ bool find_tile() {
   k_rows = rows_of(t.k, outer, inner, head);
   v_rows = rows_of(t.v, outer, inner, head);
   result_rows = rows_of(t.result, outer, inner, head);
+  if (HAS_MASK) mask_rows = rows_of(t.mask, outer, inner, head);
   first_query = group_index() % tiles * TILE_Q;
   key_count = HAS_LENGTHS ? clamp(load_int(p.key_lengths, batch), 1, int(p.keys)) : p.keys;
   if (CAUSAL) key_count = min(key_count, first_query + TILE_Q);
@@ -72,3 +77,16 @@ bool find_tile() {
 }
 
 bool sees(uint query, uint key) { return key < key_count && (!CAUSAL || key <= query); }
+
+// A score in powers of two, with the mask added; -inf for a key that the query does not see.
+float masked_score(float score, uint query, uint key) {
+  if (HAS_MASK) {
+    const float mask = load1(p.mask, MASK_TYPE, row_offset(mask_rows, min(query, p.queries - 1), QUERY_RUN) + min(key, p.keys - 1));
+    // The lowest float must stay finite, or a row of them would count as seeing nothing.
+    score += mask < -2e38 && mask > -INFINITY ? -3e38 : mask * 1.44269504;
+  }
+  return sees(query, key) ? score : -INFINITY;
+}
+
+// What a query's weighted values are multiplied by. One that sees no key gives zeros.
+float normalizer(float total) { return HAS_MASK && total == 0 ? 0 : 1 / total; }

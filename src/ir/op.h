@@ -72,6 +72,7 @@ enum class Op {
   layer_norm,  // (x) or (x, gain [C], bias [C]) along the last axis {epsilon}
   // (q [B, H, Lq, D], k [B, H, Lk, D], v [B, H, Lk, Dv]) and maybe (i32 key_lengths [B], clamped to 1..Lk)
   // {scale, causal}. Causal: query i sees keys 0..i. Keys past a length may hold NaN, and must not matter.
+  // "masked_attention" has an additive mask [B, H, Lq, Lk], of any float dtype, after v.
   attention,
   cached_attention,  // see ops/decoding.h
   search_step,       // see ops/decoding.h
@@ -114,6 +115,7 @@ struct OpDef {
   /// From dy, the gradient of a node's one float result, builds that of each operand. One that is empty, or left off
   /// the end, is not differentiable. A composite without this rule goes through its decomposition.
   std::vector<Value> (*gradient)(const Node& node, const Value& dy) = nullptr;
+  int half_operands = 1 << 30;  ///< Operands after this many keep their dtype.
 };
 
 constexpr bool is_leaf(Op op) { return op <= Op::constant; }

@@ -2,6 +2,7 @@
 
 #include <pumice/ops.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -22,7 +23,7 @@ namespace {
 using Pattern = Idioms::Pattern;
 
 enum Slot { input_slot, mean_slot, variance_slot, epsilon_slot, gain_slot, bias_slot };
-enum AttentionSlot { query_slot, key_slot, value_slot, weights_slot, scores_slot, factor_slot };
+enum AttentionSlot { query_slot, key_slot, value_slot, weights_slot, scores_slot, factor_slot, mask_slot };
 
 Pattern any_value(int slot) { return {.slot = slot}; }
 Pattern the_number(float number) { return {.number = number}; }
@@ -43,11 +44,24 @@ Pattern layer_norm_pattern() {
   return {"Add", {times(normalized, any_value(gain_slot)), any_value(bias_slot)}};
 }
 
-/// `scaling` is "Mul", "Div", or empty where the queries and keys were scaled beforehand.
-Pattern attention_pattern(std::string_view scaling) {
-  Pattern scores{"MatMul", {any_value(query_slot), any_value(key_slot)}, scores_slot};
-  if (!scaling.empty()) scores = {scaling, {scores, any_value(factor_slot)}};
-  return {"MatMul", {{"Softmax", {scores}, weights_slot}, any_value(value_slot)}};
+struct AttentionPattern {
+  Pattern pattern;
+  bool divides;
+};
+
+/// The scores may be scaled and masked. PyTorch's export replaces the NaNs of a query that sees no key with zeros.
+std::vector<AttentionPattern> attention_patterns() {
+  std::vector<AttentionPattern> patterns;
+  for (const std::string_view scaling : {"", "Mul", "Div"}) {
+    Pattern scores{"MatMul", {any_value(query_slot), any_value(key_slot)}, scores_slot};
+    if (!scaling.empty()) scores = {scaling, {scores, any_value(factor_slot)}};
+    const Pattern masked{"Softmax", {{"Add", {scores, any_value(mask_slot)}}}, weights_slot};
+    const Pattern guarded{"Where", {{"IsNaN", {masked}}, the_number(0), any_value(weights_slot)}};
+    for (const Pattern& weights : {Pattern{"Softmax", {scores}, weights_slot}, masked, guarded}) {
+      patterns.push_back({{"MatMul", {weights, any_value(value_slot)}}, scaling == "Div"});
+    }
+  }
+  return patterns;
 }
 
 }  // namespace
@@ -56,6 +70,12 @@ std::optional<float> Idioms::number_in(const Value& value) {
   if (value.type().elements() != 1) return std::nullopt;
   const std::optional<Tensor> tensor = folder_.try_fold(value);
   return tensor ? std::optional(tensor->to_vector<float>()[0]) : std::nullopt;
+}
+
+bool Idioms::is_all_zeros(const Value& value) {
+  if (value.type().elements() > 1 << 20) return false;
+  const std::optional<Tensor> tensor = folder_.try_fold(value);
+  return tensor && std::ranges::count(tensor->to_vector<float>(), 0.0F) == tensor->elements();
 }
 
 bool Idioms::matches(const Pattern& pattern, const Value& value, Captures& captures) {
@@ -110,9 +130,10 @@ Value Idioms::as_layer_norm(const Value& result, DType dtype) {
 }
 
 Value Idioms::as_attention(const Value& result, DType dtype) {
-  for (const std::string_view scaling : {"", "Mul", "Div"}) {
+  static const std::vector<AttentionPattern> patterns = attention_patterns();
+  for (const auto& [pattern, divides] : patterns) {
     Captures found;
-    if (!matches(attention_pattern(scaling), result, found)) continue;
+    if (!matches(pattern, result, found)) continue;
     const Value &q = found[query_slot], &keys = found[key_slot], &v = found[value_slot], &weights = found[weights_slot];
     const auto is_like_q = [&](const Value& x) {
       return x.rank() == q.rank() && std::equal(q.shape().begin(), q.shape().end() - 2, x.shape().begin());
@@ -122,13 +143,17 @@ Value Idioms::as_attention(const Value& result, DType dtype) {
         weights.shape() != found[scores_slot].shape() || q.type().elements() == 0) {
       return {};
     }
-    const std::optional<float> factor = scaling.empty() ? 1 : number_in(found[factor_slot]);
+    const std::optional<float> factor = found[factor_slot] ? number_in(found[factor_slot]) : 1;
     if (!factor || !std::isnormal(*factor) || *factor < 0) return {};
     const auto heads = [dtype](const Value& x) {
       return reshape(cast(x, dtype), {-1, x.rank() > 2 ? x.dim(-3) : 1, x.dim(-2), x.dim(-1)});
     };
-    const double scale = scaling == "Div" ? 1.0 / *factor : *factor;
-    return reshape(attention(heads(q), transpose(heads(keys), 2, 3), heads(v), {.scale = scale}), result.shape());
+    AttentionOptions options{.scale = divides ? 1.0 / *factor : *factor};
+    if (const Value& mask = found[mask_slot]; mask && !is_all_zeros(mask)) {
+      const Value whole = broadcast_to(mask, weights.shape());
+      options.mask = reshape(whole, {-1, q.rank() > 2 ? q.dim(-3) : 1, whole.dim(-2), whole.dim(-1)});
+    }
+    return reshape(attention(heads(q), transpose(heads(keys), 2, 3), heads(v), options), result.shape());
   }
   return {};
 }
@@ -136,7 +161,7 @@ Value Idioms::as_attention(const Value& result, DType dtype) {
 Value Idioms::recognize(const std::string& op, Operands operands, const Typed& result) {
   const Value& value = result.value;
   const DType dtype = holder_of(result.type);
-  if (!is_float(dtype)) return value;
+  if (!is_float(dtype) && op != "IsNaN") return value;
   origins_.emplace(value.id(), Origin{op, std::move(operands)});
   Value whole;
   if (op == "Mul") whole = as_activation(value, dtype);

@@ -11,7 +11,7 @@ namespace pumice::onnx {
 /// backends have faster kernels. The small ones stay in the graph for as long as something else reads them.
 class Idioms {
  public:
-  using Operands = std::array<Value, 2>;
+  using Operands = std::array<Value, 3>;
 
   explicit Idioms(Folder& folder) : folder_(folder) {}
 
@@ -19,7 +19,7 @@ class Idioms {
   Value recognize(const std::string& op, Operands operands, const Typed& result);
 
   struct Pattern;
-  using Captures = std::array<Value, 6>;
+  using Captures = std::array<Value, 7>;
 
  private:
   struct Origin {
@@ -29,6 +29,7 @@ class Idioms {
 
   bool matches(const Pattern& pattern, const Value& value, Captures& captures);
   std::optional<float> number_in(const Value& value);
+  bool is_all_zeros(const Value& value);
   // Each gives its op in `dtype`, which a widened operand does not have yet.
   Value as_activation(const Value& result, DType dtype);
   Value as_layer_norm(const Value& result, DType dtype);

@@ -146,7 +146,7 @@ void Importer::convert_node(const NodeSpec& node, const Cut& cut) {
   std::vector<Typed> results = call.finish(converter_of(node.op).convert(call));
   if (results.size() == 1) {
     const auto operand = [&](int index) { return call.has_input(index) ? call.typed_input(index).value : Value(); };
-    results[0].value = idioms_.recognize(node.op, {operand(0), operand(1)}, results[0]);
+    results[0].value = idioms_.recognize(node.op, {operand(0), operand(1), operand(2)}, results[0]);
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     const std::string& name = node.outputs[i];

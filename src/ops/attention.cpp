@@ -21,10 +21,25 @@ TensorType attention_type(const Values& inputs, const Attributes& /*attributes*/
   return {q.dtype(), with_size(q.shape(), 3, v.dim(3))};
 }
 
-Values decompose_attention(const Values& inputs, const Attributes& attributes, const Types& results) {
+Values without_mask(Values inputs) {
+  inputs.erase(inputs.begin() + 3);
+  return inputs;
+}
+
+TensorType masked_attention_type(const Values& inputs, const Attributes& attributes) {
+  check_operand_count("attention", inputs, 4, 5);
+  TensorType result = attention_type(without_mask(inputs), attributes);
+  check_float("attention", "the mask", inputs[3]);
+  check_type("attention", "the mask", inputs[3], {inputs[3].dtype(), with_size(result.shape, 3, inputs[1].dim(2))});
+  return result;
+}
+
+/// In f32. `mask` may be empty.
+Value attended(const Values& inputs, const Value& mask, const Attributes& attributes) {
   const Value q = as_f32(inputs[0]), k = as_f32(inputs[1]);
   Value v = as_f32(inputs[2]);
   Value scores = matmul(q, transpose(k, 2, 3)) * attributes.real("scale");
+  if (mask) scores = scores + as_f32(mask);
   const Value key = iota(q.graph(), DType::i32, k.dim(2));
   const double masked = lowest_of(DType::f32);
   if (attributes.integer("causal") != 0) {
@@ -35,9 +50,25 @@ Values decompose_attention(const Values& inputs, const Attributes& attributes, c
     scores = select(visible, scores, masked);
     v = select(transpose(visible, 2, 3), v, 0);
   }
-  return {cast(matmul(softmax(scores), v), results[0].dtype)};
+  const Value mixed = matmul(softmax(scores), v);
+  return mask ? select(equal(max(scores, -1, true), masked), 0, mixed) : mixed;
 }
 
+Values decompose_attention(const Values& inputs, const Attributes& attributes, const Types& results) {
+  return {cast(attended(inputs, {}, attributes), results[0].dtype)};
+}
+
+Values decompose_masked_attention(const Values& inputs, const Attributes& attributes, const Types& results) {
+  return {cast(attended(without_mask(inputs), inputs[3], attributes), results[0].dtype)};
+}
+
+// A name of its own, since a backend that knows only "attention" would ignore the mask.
+constexpr ir::OpDef masked_attention_op{.op = ir::Op::attention,
+                                        .name = "masked_attention",
+                                        .check = check_by<masked_attention_type>,
+                                        .decompose = decompose_masked_attention,
+                                        .half = ir::Half::always,
+                                        .half_operands = 3};
 constexpr ir::OpDef attention_op{ir::Op::attention,   "attention",      check_by<attention_type>,
                                  decompose_attention, ir::Half::always, attention_gradient};
 
@@ -103,7 +134,17 @@ Value attention(const Value& q, const Value& k, const Value& v, const AttentionO
   if (k.dim(2) == 0) return full(q.graph(), result.dtype, result.shape, 0);
   Attributes attributes;
   attributes.set_real("scale", options.scale.value_or(1 / std::sqrt(static_cast<double>(q.dim(3)))));
-  return ops::emit(ops::attention_op, inputs, attributes.set_integer("causal", options.causal), result);
+  attributes.set_integer("causal", options.causal);
+  if (!options.mask) return ops::emit(ops::attention_op, inputs, attributes, result);
+
+  const Shape scores = ops::with_size(result.shape, 3, k.dim(2));
+  PUMICE_CHECK(ops::broadcast_shape("attention", options.mask.shape(), scores) == scores,
+               "attention: the mask {} does not broadcast to the scores, {}", ops::describe(options.mask),
+               to_string(scores));
+  const Value addend = options.mask.dtype() == DType::boolean ? select(options.mask, 0, -INFINITY) : options.mask;
+  return ops::emit(ops::masked_attention_op,
+                   ops::with_optional({q, k, v, broadcast_to(addend, scores)}, options.key_lengths), attributes,
+                   ops::masked_attention_type);
 }
 
 }  // namespace pumice

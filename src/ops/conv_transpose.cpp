@@ -208,7 +208,7 @@ Values decompose_conv_transpose1d(const Values& inputs, const Attributes& attrib
 }
 
 constexpr ir::OpDef conv_transpose1d_op{ir::Op::other, "conv_transpose1d", check_by<conv_transpose_type<1>>,
-                                        decompose_conv_transpose1d};
+                                        decompose_conv_transpose1d, ir::Half::always};
 
 template <class Options>
 Attributes conv_transpose_attributes(const Options& options, const Integers& output_padding) {

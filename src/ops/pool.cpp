@@ -107,6 +107,7 @@ Value emit_pool(const Value& x, const Integers& kernel, const Options& options) 
                                         .name = pool_name(pooling, axes),
                                         .check = check_by<pool_type<pooling, axes>>,
                                         .decompose = decompose_pool<pooling, axes>,
+                                        .half = pooling == Pooling::max ? ir::Half::follows : ir::Half::never,
                                         .gradient = pooling == Pooling::max ? of_max : nullptr};
   std::vector<Window> windows = windows_from(options.stride, options.dilation, options.padding);
   for (int i = 0; i < axes; ++i) {

@@ -2,6 +2,7 @@ target_sources(pumice PRIVATE
   graph/bind_params.cpp
   graph/conv_to_matmul.cpp
   graph/decompose.cpp
+  graph/fold_attention_scales.cpp
   graph/fold_constants.cpp
   graph/lower_precision.cpp
   graph/merge_siblings.cpp
@@ -13,6 +14,8 @@ target_sources(pumice PRIVATE
   plan/forward_stores.cpp
   plan/fuse_elementwise.cpp
   plan/fuse_epilogues.cpp
+  plan/fuse_input_activations.cpp
+  plan/fuse_mlps.cpp
   plan/fuse_norms.cpp
   plan/lower_to_kernels.cpp
   plan/make_plan.cpp

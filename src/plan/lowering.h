@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "ir/ir.h"
 #include "plan/builder.h"
 #include "plan/layout.h"
@@ -31,6 +33,11 @@ class Lowering : public Builder {
 
 inline float real_attribute(const Node& node, const char* name) {
   return static_cast<float>(node.attributes().real(name));
+}
+
+/// The first two entries of a list.
+inline std::array<std::int64_t, 2> pair_attribute(const Node& node, const char* name) {
+  return {node.attributes().integers(name)[0], node.attributes().integers(name)[1]};
 }
 
 }  // namespace pumice::plan

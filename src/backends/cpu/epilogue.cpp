@@ -37,6 +37,10 @@ void finish_sums(const Simd& simd, const plan::Epilogue& epilogue, const Sums& s
                .out = direct ? to.out.start.as<float>() : sums.data,
                .out_row = direct ? to.out.row : sums.pitch});
   if (strided_residual) add_strided(simd, to.residual, sums);
+  for (Index r = 0; r < sums.rows && epilogue.clamps(); ++r) {
+    float* row = direct ? to.out.start.as<float>() + r * to.out.row : sums.data + r * sums.pitch;
+    simd.clamp(row, epilogue.low, epilogue.high, sums.columns);
+  }
   if (!direct) store_block(simd, sums.data, sums.pitch, sums.rows, sums.columns, to.out);
 }
 

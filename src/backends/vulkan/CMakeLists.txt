@@ -1,10 +1,13 @@
 include(Shaders)
 
 set(shader_sources)
-pumice_add_shader(attention khr)
+pumice_add_shader(attention khr nv)
 pumice_add_shader(attention_wide khr)
-pumice_add_shader(matmul khr nv)
-foreach(shader attention_decode matvec search)
+pumice_add_shader(elementwise unrolled)
+pumice_add_shader(matmul half sum khr nv)
+pumice_add_shader(matvec relay khr khr_relay)
+pumice_add_shader(mlp nv)
+foreach(shader attention_decode search)
   pumice_add_shader(${shader} relay)
 endforeach()
 # Any other shader has no variants.

@@ -195,6 +195,8 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
   hardware.max_threads =
       static_cast<int>(std::min({limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0], 1024U}));
   hardware.is_software = !info.is_gpu;
+  hardware.packs_f16 = survey.features12().shaderFloat16 && (core12.shaderDenormPreserveFloat16 || !info.is_gpu);
+  can_keep_subnormal_f16 = core12.shaderDenormPreserveFloat16;
   hardware.shared_bytes = limits.maxComputeSharedMemorySize;
   hardware.compute_units = count_compute_units(survey, properties.deviceType);
   hardware.max_bytes = std::min<std::uint64_t>(survey.properties11().maxMemoryAllocationSize, 0xFFFF0000);
@@ -243,6 +245,7 @@ FeatureChain::FeatureChain(const Adapter& adapter) {
   };
   core11_.storageBuffer16BitAccess = VK_TRUE;
   core12_.storageBuffer8BitAccess = core12_.bufferDeviceAddress = core12_.timelineSemaphore = VK_TRUE;
+  core12_.shaderFloat16 = adapter.hardware.packs_f16;
   link(core12_, adapter.is_portability_subset ? "VK_KHR_portability_subset" : nullptr);
   if (adapter.controls_subgroups) {
     subgroups_.subgroupSizeControl = subgroups_.computeFullSubgroups = VK_TRUE;

@@ -30,6 +30,7 @@ struct Adapter {
   bool can_round_f16_to_even = false;
   /// Vulkan leaves the rounding of packHalf2x16 open, and Mesa's AMD driver truncates.
   bool packs_to_nearest = false;
+  bool can_keep_subnormal_f16 = false;
   bool can_preserve_nan = false;
   bool is_portability_subset = false;
   /// Whether every workgroup of a dispatch starts before any of a later one. Vulkan does not promise it.

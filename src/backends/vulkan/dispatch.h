@@ -16,11 +16,12 @@ inline constexpr std::size_t max_params_bytes = 128;
 struct PipelineKey {
   const Module* module = nullptr;
   std::vector<std::uint32_t> constants;
-  bool watches = false;  ///< For overflow.
+  bool watches = false;                      ///< For overflow.
+  std::vector<std::uint32_t> epilogue = {};  ///< The constants of shaders/lib/epilogue.glsl.
 
   bool operator<(const PipelineKey& other) const {
     if (module != other.module) return std::less<>()(module, other.module);
-    return std::tie(watches, constants) < std::tie(other.watches, other.constants);
+    return std::tie(watches, constants, epilogue) < std::tie(other.watches, other.constants, other.epilogue);
   }
 };
 
@@ -35,7 +36,7 @@ struct Dispatch {
   PipelineKey pipeline;
   std::vector<std::byte> params;
   int pointers = 0;  ///< How many `Pointer`s start the params.
-  std::uint32_t groups_x = 1, groups_y = 1;
+  std::uint32_t groups_x = 1, groups_y = 1, groups_z = 1;
   Wait wait = Wait::none;
   bool uses_counters = false;  ///< Its shader is a relay variant.
   plan::KernelCost cost;

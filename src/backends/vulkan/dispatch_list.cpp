@@ -7,16 +7,27 @@
 namespace pumice::vulkan {
 namespace {
 
-/// Narrower convolutions would leave most of a matmul's tile empty.
-bool is_worth_a_matmul(const Node& conv) {
+bool is_wide(const Node& conv) {
   const Value w = conv.input(1);
-  const std::int64_t filters = w.dim(0) / conv.attributes().integer("groups");
-  return filters >= 32 && w.dim(1) * w.dim(2) * w.dim(3) >= 32;
+  return is_worth_a_product(w.dtype(), w.dim(0) / conv.attributes().integer("groups"), w.dim(1) * w.dim(2) * w.dim(3));
 }
 
-bool can_run(const plan::Kernel& kernel) {
-  if (const auto* matmul = kernel.as<plan::Matmul>()) return is_matvec(*matmul);
-  if (const auto* conv = kernel.as<plan::Conv>()) return is_depthwise(*conv);
+/// Windows that tile the image are a plain matrix, after at most one copy of the image.
+bool is_plain_matmul(const Node& conv) {
+  const Value w = conv.input(1);
+  const Attributes& attributes = conv.attributes();
+  return is_wide(conv) && attributes.integer("groups") == 1 && attributes.integers("padding") == Shape(4, 0) &&
+         attributes.integers("stride") == Shape{w.dim(2), w.dim(3)};
+}
+
+bool can_run(const plan::Kernel& kernel, const Hardware& hardware) {
+  if (const auto* matmul = kernel.as<plan::Matmul>()) {
+    if (matmul->prologue) return is_matvec(*matmul, hardware);
+    // Few rows are better off copied, for the kernels of few rows.
+    return has_aligned_operands(*matmul) && matmul->a.size(1) >= 16;
+  }
+  if (const auto* conv = kernel.as<plan::Conv>()) return conv->norm ? is_depthwise(*conv) : is_implicit_product(*conv);
+  if (const auto* mlp = kernel.as<plan::Mlp>()) return suits_mlp(*mlp, hardware);
   const auto* attention = kernel.as<plan::Attention>();
   return attention != nullptr && has_attention_kernel(*attention);
 }
@@ -29,11 +40,12 @@ plan::Lower composite_lowering(const Node& node, const Hardware& hardware) {
 plan::Target target_for(const Hardware& hardware) {
   return {
       .lowering_of = [&hardware](const Node& node) { return composite_lowering(node, hardware); },
-      .conv_as_matmul = is_worth_a_matmul,
-      .accepts = can_run,
+      .conv_as_matmul = is_plain_matmul,
+      .wants_channels_last = is_wide,
+      .accepts = [&hardware](const plan::Kernel& kernel) { return can_run(kernel, hardware); },
       .matmul_row_multiple = 8,
       .wants_alignment = [](const plan::Matmul& matmul) { return std::min(matmul.a.size(1), matmul.b.size(1)) >= 16; },
-      .wants_int8 = is_matvec,
+      .wants_int8 = [&hardware](const plan::Matmul& matmul) { return is_matvec(matmul, hardware); },
       .max_block_bytes = hardware.max_bytes};
 }
 

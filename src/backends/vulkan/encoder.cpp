@@ -1,6 +1,7 @@
 #include "backends/vulkan/encoder.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -94,6 +95,12 @@ void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, i
   const std::int64_t rows = ceil_div(launch.groups, longest_axis);
   PUMICE_ASSERT(rows >= 1 && rows <= longest_axis);
 
+  if (const plan::Epilogue* epilogue = launch.epilogue) {
+    const auto bits = [](float x) { return std::bit_cast<std::uint32_t>(x); };
+    key.epilogue = {Word(epilogue->activation.value_or(ir::Op::input)).bits, bits(epilogue->alpha), bits(epilogue->low),
+                    bits(epilogue->high)};
+  }
+
   // A kernel's bytes and FLOPs go to its first dispatch.
   plan::KernelCost cost = std::exchange(cost_, {cost_.name});
   if (launch.phase != nullptr) cost.name += fmt::format(" ({})", launch.phase);
@@ -102,6 +109,7 @@ void Encoder::add_dispatch(PipelineKey key, std::span<const std::byte> params, i
                     .pointers = pointers,
                     .groups_x = to_word(ceil_div(launch.groups, rows)),
                     .groups_y = to_word(rows),
+                    .groups_z = to_word(launch.layers),
                     .cost = std::move(cost)};
   order(dispatch, launch, relay);
   list_.dispatches.push_back(std::move(dispatch));

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/vulkan/ordering.h"
+#include "plan/kernels/epilogue.h"
 
 namespace pumice::vulkan {
 
@@ -36,6 +37,9 @@ class Encoder {
     const char* phase = nullptr;  ///< Names one of several dispatches in a profile.
     /// What a shader with a relay variant loads before its turn. Absent views are ignored.
     std::vector<const plan::View*> early_reads = {};
+    const plan::Epilogue* epilogue = nullptr;
+    const Module* relay = nullptr;  ///< The relay variant of `variant`.
+    std::int64_t layers = 1;        ///< Along the z axis.
   };
 
   template <class Shader>
@@ -49,7 +53,7 @@ class Encoder {
     const Module* relay = nullptr;
     if constexpr (requires { Shader::relay; }) {
       static_assert(sizeof params + sizeof(Pointer) <= max_params_bytes, "the address of the counters comes last");
-      relay = &Shader::relay;
+      relay = launch.variant != nullptr ? launch.relay : &Shader::relay;
     }
     add_dispatch(std::move(key), std::as_bytes(std::span(&params, 1)), Shader::pointers, launch, relay);
   }

@@ -11,7 +11,7 @@ namespace pumice::vulkan {
 struct MatmulTile {
   int m, n, k;
   int threads;
-  int share_m = 0, share_n = 0;  ///< KHR: each subgroup's part.
+  int share_m = 0, share_n = 0;  ///< A thread's part on the portable tier, and a subgroup's on the KHR tier.
   int stages = 1;                ///< How far loads run ahead; each shader says how.
   double speed = 1;              ///< Relative to the tier's other tiles, once the device is full.
 };
@@ -23,6 +23,8 @@ struct Hardware {
   bool is_software = false;
   /// Whether a dispatch may wait for the one before it in its own shader.
   bool relays = false;
+  /// Whether shaders may do arithmetic on pairs of f16, subnormals included.
+  bool packs_f16 = false;
   int compute_units = 8;
   int subgroup = 32;
   int max_threads = 256;

@@ -114,6 +114,9 @@ Device adopt(const HostDevice& host, const DeviceOptions& options) {
 
   std::shared_ptr<Instance> instance = adopt_instance(host.physical);
   Adapter adapter = adapter_for(*instance, host.physical, options.tier);
+  // Packed arithmetic is only faster, so an application need not have enabled it.
+  const std::vector<std::string> absent = not_enabled(host, adapter, Tier::portable);
+  if (std::ranges::count(absent, "shaderFloat16") > 0) adapter.hardware.packs_f16 = false;
   const Tier least = options.tier == Tier::automatic ? Tier::portable : options.tier;
   if (const std::vector<std::string> missing = not_enabled(host, adapter, least); !missing.empty()) {
     fail(ErrorKind::unsupported, "adopt: the {} tier needs what the device was not created with: {}", to_string(least),

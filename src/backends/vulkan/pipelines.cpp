@@ -24,8 +24,9 @@ std::vector<std::uint32_t> with_float_controls(const Module& module, const Adapt
     code.insert(entry + (*entry >> 16), {4U << 16 | op_execution_mode, entry[2], mode, width});
     code.insert(code.begin() + header_words, {2U << 16 | op_capability, capability});
   };
-  if (adapter.can_round_f16_to_even) request(4467, 4462, 16);  // RoundingModeRTE
-  if (adapter.can_preserve_nan) request(4466, 4461, 32);       // SignedZeroInfNanPreserve
+  if (adapter.can_round_f16_to_even) request(4467, 4462, 16);   // RoundingModeRTE
+  if (adapter.can_keep_subnormal_f16) request(4464, 4459, 16);  // DenormPreserve
+  if (adapter.can_preserve_nan) request(4466, 4461, 32);        // SignedZeroInfNanPreserve
   return code;
 }
 
@@ -127,6 +128,7 @@ void Pipelines::compile(const PipelineKey& key, Entry& entry) {
   for (std::size_t id = 0; id < key.constants.size(); ++id) specialize(id, key.constants[id]);
   specialize(100, key.watches);  // These two are in shaders/lib/half.glsl.
   specialize(101, adapter.packs_to_nearest);
+  for (std::size_t i = 0; i < key.epilogue.size(); ++i) specialize(102 + i, key.epilogue[i]);
   const VkSpecializationInfo constants{static_cast<std::uint32_t>(places.size()), places.data(), 4 * values.size(),
                                        values.data()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{

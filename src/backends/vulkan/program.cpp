@@ -56,7 +56,7 @@ std::string VulkanProgram::describe() const {
   std::string text;
   for (const Dispatch& dispatch : list.dispatches) {
     text += fmt::format("{} [{}, {} workgroups]\n", dispatch.cost.name, dispatch.pipeline.module->name,
-                        std::uint64_t{dispatch.groups_x} * dispatch.groups_y);
+                        std::uint64_t{dispatch.groups_x} * dispatch.groups_y * dispatch.groups_z);
   }
   return text;
 }

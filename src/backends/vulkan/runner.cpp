@@ -81,7 +81,7 @@ void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index, 
   vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program_.pipelines[index]);
   vk.CmdPushConstants(commands, program_.backend.pipelines().layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof params,
                       params.data());
-  vk.CmdDispatch(commands, dispatch.groups_x, dispatch.groups_y, 1);
+  vk.CmdDispatch(commands, dispatch.groups_x, dispatch.groups_y, dispatch.groups_z);
 }
 
 void VulkanRunner::end_part(const CommandPool& pool, VkCommandBuffer commands) const {

@@ -53,13 +53,23 @@ Value max_positions(const Value& x, const Value& largest, const PoolWindows& win
   return gather(reshape(transpose(positions_in(x.graph(), flipped), order), {x.type().elements()}), first);
 }
 
+Value largest_of(const Value& x, const PoolWindows& windows) {
+  const auto crops = [](const Window& window) { return window.before < 0 || window.after < 0; };
+  if (windows.size() != 2 || std::ranges::any_of(windows, crops)) return pool_with(max, x, windows, -infinity);
+  const Window &rows = windows[0], &columns = windows[1];
+  return max_pool2d(x, {rows.size, columns.size},
+                    {.stride = {rows.stride, columns.stride},
+                     .padding = {rows.before, columns.before, rows.after, columns.after},
+                     .dilation = {rows.dilation, columns.dilation}});
+}
+
 Values convert_max_pool(Call& call) {
   const Value input = call.input(0);
   PUMICE_CHECK(!is_index(input.dtype()), "the input cannot be {}", to_string(input.dtype()));
   const Value x = is_float(input.dtype()) ? input : cast(input, DType::f32);
   const PoolWindows windows = read_pool_windows(call, x);
   const bool column_major = call.flag("storage_order");
-  const Value largest = pool_with(max, x, windows, -infinity);
+  const Value largest = largest_of(x, windows);
   if (!call.wants_output(1)) return {cast(largest, input.dtype())};
   return {cast(largest, input.dtype()), cast(max_positions(x, largest, windows, column_major), DType::i64)};
 }

@@ -151,7 +151,10 @@ class PrecisionLowering {
     const std::string site = describe(node), operand_site = "an operand of " + site;
     mark_lowered(operand_site);
     std::vector<Value> halves;
-    for (const Value& input : node.inputs()) halves.push_back(as_half(input, operand_site));
+    for (const Value& input : node.inputs()) {
+      halves.push_back(std::ssize(halves) < ir::definition_of(node).half_operands ? as_half(input, operand_site)
+                                                                                  : rewriter_[input]);
+    }
     mark_lowered(site);
     std::vector<TensorType> types = ir::result_types(node);
     for (TensorType& type : types) type.dtype = type.dtype == DType::f32 ? DType::f16 : type.dtype;

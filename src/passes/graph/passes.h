@@ -23,6 +23,9 @@ Graph fold_constants(const Graph& graph);
 Graph remove_duplicates(const Graph& graph);
 Graph remove_dead_nodes(const Graph& graph);
 
+/// Moves the numbers that queries and keys are multiplied by into their attention's scale.
+Graph fold_attention_scales(const Graph& graph);
+
 /// Joins matmuls of one input with constant matrices into one wider matmul, biases included.
 Graph merge_siblings(const Graph& graph);
 

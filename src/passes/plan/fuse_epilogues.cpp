@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "passes/plan/passes.h"
 #include "plan/builder.h"
@@ -60,19 +61,30 @@ class EpilogueFuser {
   bool absorb_op(plan::Epilogue& epilogue, const View& out, const plan::Elementwise& reader, const View& read,
                  int bias_axis) {
     const plan::Instruction& instruction = reader.program.back();
-    const bool is_open = !epilogue.activation && !epilogue.residual;
+    const bool is_open = !epilogue.activation && !epilogue.residual && !epilogue.clamps();
     if (plan::is_copy(reader)) return true;
     if (ir::is_activation(instruction.op) && is_open) {
       epilogue.activation = instruction.op;
       epilogue.alpha = instruction.real;
       return true;
     }
-    const auto factor = std::ranges::find(reader.program, Op::constant, &plan::Instruction::op);
-    if (instruction.op == Op::multiply && factor != reader.program.end() && is_open && !epilogue.bias) {
-      epilogue.scale *= factor->real;
+    const auto number = std::ranges::find(reader.program, Op::constant, &plan::Instruction::op);
+    if (instruction.op == Op::multiply && number != reader.program.end() && is_open && !epilogue.bias) {
+      epilogue.scale *= number->real;
       return true;
     }
-    if (instruction.op != Op::add || reader.inputs.size() != 2) return false;
+    const bool has_bound = number != reader.program.end() && !std::isnan(number->real);
+    if (instruction.op == Op::relu || (instruction.op == Op::maximum && has_bound)) {
+      epilogue.low = std::max(epilogue.low, has_bound ? number->real : 0);
+      epilogue.high = std::max(epilogue.high, epilogue.low);
+      return true;
+    }
+    if (instruction.op == Op::minimum && has_bound) {
+      epilogue.high = std::min(epilogue.high, number->real);
+      epilogue.low = std::min(epilogue.low, epilogue.high);
+      return true;
+    }
+    if (epilogue.clamps() || instruction.op != Op::add || reader.inputs.size() != 2) return false;
     const std::optional<View> addend = plan::remapped(out, read, reader.inputs[&read == reader.inputs.data() ? 1 : 0]);
     return addend && absorb_addend(epilogue, *addend, bias_axis);
   }

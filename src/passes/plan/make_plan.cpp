@@ -7,7 +7,7 @@ namespace pumice::passes {
 
 plan::Plan make_plan(const Graph& graph, const plan::Target& target, const CompileOptions& options) {
   Graph current = conv_to_matmul(graph, target.conv_as_matmul);
-  if (options.optimize) current = merge_siblings(remove_dead_nodes(current));
+  if (options.optimize) current = merge_siblings(remove_dead_nodes(fold_attention_scales(current)));
   current = remove_dead_nodes(fold_constants(current));
 
   plan::Plan plan = lower_to_kernels(current, target);
@@ -16,6 +16,8 @@ plan::Plan make_plan(const Graph& graph, const plan::Target& target, const Compi
     fuse_elementwise(plan, target);
     forward_stores(plan, target);
     fuse_norms(plan, target);
+    fuse_input_activations(plan, target);
+    fuse_mlps(plan, target);
   }
   if (options.precision == Precision::int8) quantize_weights(plan, target);
   plan_memory(plan, target);

@@ -23,6 +23,12 @@ void forward_stores(plan::Plan& plan, const plan::Target& target);
 /// Moves layer norms into the convolution before them or the matmul after them.
 void fuse_norms(plan::Plan& plan, const plan::Target& target);
 
+/// Moves a ReLU or a leaky one into the convolutions that read it.
+void fuse_input_activations(plan::Plan& plan, const plan::Target& target);
+
+/// Joins a matmul with the one that reads it.
+void fuse_mlps(plan::Plan& plan, const plan::Target& target);
+
 /// Turns the constant matrices of the matmuls that the target wants into bytes, with a scale for each output channel.
 void quantize_weights(plan::Plan& plan, const plan::Target& target);
 

@@ -12,7 +12,9 @@ struct Attention {
   View key_lengths = {};  ///< Contiguous.
   float scale = 1;
   bool causal = false;
-  PUMICE_OPERANDS(reads(q, k, v, key_lengths), writes(out), settings(scale, causal))
+  /// Of masked_attention: [B, H, Lq, Lk], split as q is, with adjacent keys.
+  View mask = {};
+  PUMICE_OPERANDS(reads(q, k, v, key_lengths, mask), writes(out), settings(scale, causal))
 
   bool canonicalize(const Target& target);
   KernelCost cost() const;

@@ -13,10 +13,14 @@ View packed_rows(Lowering& lowering, View view) {
 }  // namespace
 
 bool Matmul::canonicalize(const Target& target) {
-  return share_axis({&a, &b, &out, &epilogue.residual}, 0, 2) && has_adjacent_rows(a) && has_adjacent_rows(b) &&
-         has_adjacent_rows(out) && has_adjacent_rows(epilogue.residual) && has_adjacent_rows(normalized) &&
-         all_contiguous({&epilogue.bias, &b_scales}) &&
-         (!prologue || (prologue->is_canonical() && target.accepts(*this)));
+  const auto is_matrix = [](const View& view) {
+    return view.is_flat(1) && view.is_flat(2) && (view.is_unit(2) || view.is_unit(1));
+  };
+  if (!share_axis({&a, &b, &out, &epilogue.residual}, 0, 2) || !is_matrix(a) || !is_matrix(b)) return false;
+  const bool is_plain = !prologue && a.is_unit(2) && b.is_unit(2);
+  return has_adjacent_rows(out) && has_adjacent_rows(epilogue.residual) && has_adjacent_rows(normalized) &&
+         all_contiguous({&epilogue.bias, &b_scales}) && (!prologue || prologue->is_canonical()) &&
+         (is_plain || target.accepts(*this));
 }
 
 KernelCost Matmul::cost() const {
@@ -43,6 +47,11 @@ std::vector<View> Matmul::lower(Lowering& lowering, const Node& node) {
   const View out = lowering.result(node);
   Matmul kernel{a, b, lowering.reshape(out, {a.size(0), a.size(1), columns})};
   const Target& target = lowering.target();
+  // A constant is turned at compile time, for nothing. Any other transposed operand is read in place if it can be.
+  for (View* operand : {&kernel.a, &kernel.b}) {
+    if (!operand->is_unit(2) && lowering.storage_of(*operand).constant) *operand = packed_rows(lowering, *operand);
+  }
+  if (!(kernel.a.is_unit(2) && kernel.b.is_unit(2)) && lowering.try_emit(kernel)) return {out};
   const std::int64_t multiple = target.wants_alignment(kernel) ? target.matmul_row_multiple : 1;
   for (View* operand : {&kernel.a, &kernel.b}) {
     if (!operand->is_flat(1) || !operand->is_unit(2) || !operand->is_aligned(multiple)) {

@@ -6,7 +6,8 @@
 namespace pumice::plan {
 
 /// out [batch, M, N] = a [batch, M, K] times the transpose of b [batch, N, K].
-/// The last axis of each is adjacent. The batch axes have the same one or two dims. Rows of `a` may overlap.
+/// The last axis of each is adjacent; or where `Target::accepts`, the rows of a or b. The batch axes have the same one
+/// or two dims. Rows of `a` may overlap.
 struct Matmul {
   View a, b, out;
   Epilogue epilogue = {};

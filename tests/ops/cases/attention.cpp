@@ -42,6 +42,19 @@ void attention_with_key_lengths(CaseGraph& c) {
   }
 }
 
+/// The first query sees no key, and the second only keys with the lowest float.
+void masked_attention(CaseGraph& c) {
+  Tensor mask = c.random(DType::f32, {2, 1, 37, 70}, {-2, 2});
+  const std::span<float> entries = mask.mutable_values<float>();
+  std::fill_n(entries.begin(), 70, -INFINITY);
+  std::fill_n(entries.begin() + 70, 70, -3.4e38F);
+  std::fill_n(entries.begin() + 140, 66, -INFINITY);
+  const Value q = c.input({2, 2, 37, 32}, {-3, 3}), k = c.input({2, 2, 70, 32}), v = c.input({2, 2, 70, 32});
+  c.check(attention(q * 0.5, k * 3, v, {.mask = c.input(mask)}));
+  c.check(
+      attention(q, k, v, {.key_lengths = c.input(Tensor({2}, std::vector{65, 3})), .mask = greater(c.input({70}), 0)}));
+}
+
 /// The scores pass f16's range before they are scaled, and exp's afterwards.
 void attention_with_large_scores(CaseGraph& c) {
   const Value k = round(c.input({1, 2, 70, 64}, {-3, 3})) * 32;
@@ -127,6 +140,7 @@ OpCases attention_cases() {
       {"attention_causal", f32_and_f16, Match::rounded,
        attention_of_sizes({{2, 2, 131, 131, 64, 64}, {1, 2, 3, 300, 64, 64}, {1, 1, 19, 7, 5, 3}}, true)},
       {"attention_key_lengths", f32_and_f16, Match::rounded, attention_with_key_lengths},
+      {"attention_masked", f32_and_f16, Match::layers, masked_attention},
       {"attention_large_scores", f32_and_f16, Match::rounded, attention_with_large_scores},
       {"window_attention", f32_and_f16, Match::layers, window_attention_over({2, 24, 24, 32})},
       {"window_attention_padded", f32_and_f16, Match::layers, window_attention_over({1, 16, 13, 64})},

@@ -35,6 +35,26 @@ void grouped_convolutions(CaseGraph& c) {
   check_both_layouts(c, {1, 7, 11, 6}, 7, 5, {.padding = 3, .dilation = 2, .groups = 7});
 }
 
+void fused_convolutions(CaseGraph& c) {
+  const Value x = channels_first(c.input({2, 6, 7, 32}));
+  const Value inner = leaky_relu(conv_layer(c, leaky_relu(x, 0.1), 32, 3, {.padding = 2, .dilation = 2}), 0.1);
+  const Value block = relu(conv_layer(c, inner, 32, {1, 3}, {.padding = {0, 1}}) + x);
+  c.check(channels_last(block));
+  const Value spread = clamp(conv_layer(c, block, 32, 3, {.stride = 2, .padding = 1, .groups = 32}), 0, 0.5);
+  c.check(channels_last(clamp(conv_layer(c, spread, 24, 1, {}), -0.25, 0.25)));
+  c.check(conv_layer(c, relu(x), 1, 3, {.padding = 1}));
+  c.check(conv_layer(c, c.input({1, 8, 5, 9}), 64, 3, {.padding = 1}) + c.input({1, 64, 5, 9}));
+}
+
+void wide_transposed_convolutions(CaseGraph& c) {
+  const Value planes = c.input({2, 32, 37}), cells = transpose(c.input({2, 37, 32}), 1, 2);
+  const Value weight = c.weight({32, 12, 6}), bias = c.weight({12});
+  const ConvTranspose1dOptions options{.stride = 3, .padding = {4, 1}, .output_padding = 2};
+  c.check(conv_transpose1d(planes, weight, bias, options));
+  c.check(transpose(conv_transpose1d(cells, weight, bias, options), 1, 2));
+  c.check(relu(conv_transpose1d(planes, c.weight({32, 16, 4}), {.stride = 2, .padding = 1})) + c.input({2, 16, 74}));
+}
+
 void vision_stem(CaseGraph& c) {
   const Value stem =
       norm_layer(c, channels_last(conv_layer(c, c.input({2, 3, 37, 44}), 32, 7, {.stride = 4, .padding = 3})));
@@ -81,6 +101,8 @@ void max_pools(CaseGraph& c) {
   c.check(max_pool1d(x, 2));
   c.check(max_pool1d(x, 3, {.stride = 2, .padding = 1, .dilation = 2, .ceil_mode = true}));
   c.check(max_pool2d(channels_first(x), {2, 3}, {.stride = {1, 2}, .padding = 1}));
+  c.check(channels_last(
+      max_pool2d(channels_first(c.input({2, 7, 8, 16})), 3, {.stride = 2, .padding = 1, .ceil_mode = true})));
 }
 
 void average_pools(CaseGraph& c) {
@@ -109,6 +131,8 @@ OpCases convolution_cases() {
       {"conv2d_odd", float_dtypes, Match::rounded, odd_convolutions},
       {"conv2d_wide", f32_and_f16, Match::rounded, wide_convolutions},
       {"conv2d_grouped", f32_and_f16, Match::rounded, grouped_convolutions},
+      {"conv2d_fused", f32_and_f16, Match::layers, fused_convolutions},
+      {"conv_transpose_wide", f32_and_f16, Match::rounded, wide_transposed_convolutions},
       {"vision_stem", f32_and_f16, Match::layers, vision_stem},
       {"depthwise_residual_norm", f32_and_f16, Match::layers, depthwise_residual_norm},
       {"conv1d", f32_and_f16, Match::rounded, convolutions_1d},

@@ -33,6 +33,8 @@ void strided_products(CaseGraph& c) {
   const Value a = c.input({40, 72}), b = c.input({40, 72});
   c.check(matmul(transpose(a, 0, 1), b));
   c.check(matmul(a, transpose(b, 0, 1)));
+  c.check(matmul(transpose(c.input({128, 136}), 0, 1), c.input({128, 72})));
+  c.check(matmul(transpose(crop(a, 1, 0, 69), 0, 1), crop(b, 1, 8, 35)));
   c.check(transpose(matmul(crop(a, 1, 3, 40), b), 0, 1));
   c.check(linear(slice(a, 1, 0, 72, 2), slice(crop(b, 1, 1, 36), 0, -1, 0, -3)));
   c.check(linear(unfold(c.input({2, 100}), 1, 16, 3), c.weight({10, 16})));
@@ -43,6 +45,8 @@ auto epilogues_over(std::int64_t rows, std::int64_t width) {
     const Value x = c.input({rows, 48}), residual = c.input({rows, width});
     for (const auto activation : {relu, gelu, sigmoid, silu, tanh}) c.check(activation(dense_layer(c, x, width)));
     c.check(residual + elu(dense_layer(c, x, width), 0.5));
+    c.check(relu(residual + dense_layer(c, x, width)));
+    c.check(clamp(dense_layer(c, x, width), -0.5, 0.25) + residual);
     const Value scaled = linear(x, c.weight({width, 48})) * 0.25;
     c.check(leaky_relu(scaled + c.weight({width}), 0.1));
     c.check(dense_layer(c, x, width) * 0.5 + transpose(c.input({width, rows}), 0, 1));
@@ -63,6 +67,12 @@ auto transformer_rows(std::int64_t rows, std::int64_t width) {
   };
 }
 
+/// Enough rows for a GPU to keep the hidden ones in registers.
+void narrow_mlp(CaseGraph& c) {
+  const Value x = c.input({8707, 32});
+  c.check(x + dense_layer(c, gelu(dense_layer(c, x, 128)), 32));
+}
+
 }  // namespace
 
 OpCases matrix_cases() {
@@ -80,6 +90,8 @@ OpCases matrix_cases() {
       {"epilogues_tiles", f32_and_f16, Match::layers, epilogues_over(70, 72)},
       {"transformer_one_row", f32_and_f16, Match::layers, transformer_rows(1, 128)},
       {"transformer_few_rows", f32_and_f16, Match::layers, transformer_rows(6, 52)},
+      {"transformer_dozens_of_rows", {DType::f16}, Match::layers, transformer_rows(45, 200)},
+      {"narrow_mlp", {DType::f16}, Match::layers, narrow_mlp},
       {"transformer_many_rows", f32_and_f16, Match::layers, transformer_rows(75, 64)},
   };
 }

@@ -82,3 +82,11 @@ HWY_NOINLINE void finish_with(const Finish& job, Activation activation) {
 void finish(const Finish& job) {
   with_activation(job.activation, job.alpha, [&](auto activation) PUMICE_LAMBDA { finish_with(job, activation); });
 }
+
+void clamp(float* x, float low, float high, Index total) {
+  const Vec lows = splat(low), highs = splat(high);
+  for_each_vector(total, [&](Index i, auto count) PUMICE_LAMBDA {
+    const Vec v = load(x + i, count);
+    store(hn::IfThenElse(hn::Lt(v, lows), lows, hn::IfThenElse(hn::Gt(v, highs), highs, v)), x + i, count);
+  });
+}

@@ -46,6 +46,7 @@ constexpr Simd table(const char* name) {
           .panel = panel,
           .multiply = multiply,
           .finish = finish,
+          .clamp = clamp,
           .depthwise = depthwise,
           .dot_rows = dot_rows,
           .mix_rows = mix_rows,

@@ -124,6 +124,8 @@ struct Simd {
 
   void (*multiply)(const Product&);
   void (*finish)(const Finish&);
+  /// In place. A NaN stays.
+  void (*clamp)(float* x, float low, float high, Index count);
   void (*depthwise)(const Depthwise&);
   /// out[i] = rows[i] . x
   void (*dot_rows)(const Rows& rows, const float* x, float* out);

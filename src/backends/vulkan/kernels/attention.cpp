@@ -32,12 +32,12 @@ bool suits_tiles(const Attention& kernel) {
 
 bool suits_wide(const Attention& kernel) {
   return std::max(kernel.q.size(2), kernel.k.size(2)) <= max_wide_attention_length && !kernel.causal &&
-         !kernel.key_lengths && has_flat_axes(kernel);
+         !kernel.key_lengths && !kernel.mask && has_flat_axes(kernel);
 }
 
 bool suits_decode(const Attention& kernel, const Hardware& hardware) {
   constexpr std::int64_t most_queries = 8;
-  return kernel.q.size(2) <= most_queries && !kernel.causal && has_flat_axes(kernel) &&
+  return kernel.q.size(2) <= most_queries && !kernel.causal && !kernel.mask && has_flat_axes(kernel) &&
          kernel.k.axes == kernel.v.axes && fits_decode_attention(kernel.q.size(3), hardware) &&
          all_aligned({&kernel.q, &kernel.k, &kernel.v, &kernel.out}, 8);
 }
@@ -172,12 +172,25 @@ void encode_wide(Encoder& encoder, const Attention& kernel) {
 struct AttentionTile {
   int queries, keys, threads;
   const Module* variant = nullptr;
+  int queries_each = 1;
 };
 
 /// 48 or 64, whichever wastes less: a window's 144 tokens are three tiles of 48.
 [[maybe_unused]] int least_wasteful_side(std::int64_t length) {
   return round_up(length, 48) < round_up(length, 64) ? 48 : 64;
 }
+
+#ifdef PUMICE_COOPERATIVE_SHADERS
+std::optional<AttentionTile> nv_tile(const Attention& kernel, const Hardware& hardware) {
+  const std::int64_t depth = kernel.q.size(3), length = kernel.q.size(2);
+  if (hardware.tier != Tier::nv || kernel.out.dtype != DType::f16 || depth > 128) return std::nullopt;
+  constexpr int share = 16;  // Each subgroup's queries.
+  const bool is_window = !kernel.q.is_flat(2);
+  const int keys = is_window ? least_wasteful_side(kernel.k.size(2)) : 32;
+  const int queries = is_window ? least_wasteful_side(length) : 64;
+  return AttentionTile{queries, keys, queries / share * hardware.subgroup, &shaders::Attention::nv};
+}
+#endif
 
 std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& kernel,
                                               [[maybe_unused]] const Hardware& hardware) {
@@ -187,6 +200,7 @@ std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& 
       hardware.subgroup < hardware.fragment_m || !all_aligned({&kernel.q, &kernel.k, &kernel.v, &kernel.out}, 8)) {
     return std::nullopt;
   }
+  if (const std::optional<AttentionTile> tile = nv_tile(kernel, hardware)) return tile;
   // Only windows choose, so that a text of any length uses one pipeline.
   const int side = kernel.q.is_flat(2) ? 64 : least_wasteful_side(kernel.q.size(2));
   // A whole window in one workgroup loads its keys once.
@@ -208,11 +222,13 @@ std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& 
 AttentionTile portable_tile(const Attention& kernel, const Hardware& hardware) {
   const std::int64_t depth = std::max(kernel.q.size(3), kernel.v.size(3));
   const int team = team_for(depth, hardware.is_software ? 4 : 16, 1, std::min(hardware.subgroup, 8));
-  const int threads = std::max(hardware.subgroup, std::min(default_threads, 32 * team));
-  return {threads / team, depth > 64 ? 8 : 16, threads};
+  const int threads = std::max(hardware.subgroup, std::min(default_threads, 16 * team));
+  const int each = hardware.is_software || depth > 128 ? 1 : 2;
+  return {threads / team * each, depth > 64 ? 8 : 16, threads, nullptr, each};
 }
 
 std::array<Word, 5> tiled_strides(const View& view) {
+  if (!view) return {};
   const auto batch = two_dims(view, 0), positions = two_dims(view, 2);
   return {batch[0].stride, batch[1].stride, view.stride(1), positions[0].stride, positions[1].stride};
 }
@@ -224,7 +240,7 @@ void encode_tiled(Encoder& encoder, const Attention& kernel) {
   const auto run_of = [](const View& view) { return view.is_flat(2) ? 0 : view.axes[2][1].size; };
   const auto batch = two_dims(kernel.q, 0);
   const Shader::Table table{tiled_strides(kernel.q), tiled_strides(kernel.k), tiled_strides(kernel.v),
-                            tiled_strides(kernel.out)};
+                            tiled_strides(kernel.out), tiled_strides(kernel.mask)};
   encoder.launch<Shader>({.threads = tile.threads,
                           .depth = kernel.q.size(3),
                           .value_depth = kernel.v.size(3),
@@ -237,6 +253,9 @@ void encode_tiled(Encoder& encoder, const Attention& kernel) {
                           .query_run = run_of(kernel.q),
                           .key_run = run_of(kernel.k),
                           .has_lengths = bool(kernel.key_lengths),
+                          .has_mask = bool(kernel.mask),
+                          .mask_type = kernel.mask.dtype,
+                          .queries = tile.queries_each,
                           .fragment_m = hardware.fragment_m,
                           .fragment_n = hardware.fragment_n,
                           .fragment_k = hardware.fragment_k},
@@ -245,6 +264,7 @@ void encode_tiled(Encoder& encoder, const Attention& kernel) {
                           encoder.pointer(kernel.v),
                           encoder.pointer(kernel.out),
                           encoder.pointer(kernel.key_lengths),
+                          encoder.pointer(kernel.mask),
                           encoder.table(table),
                           {batch[0].size, batch[1].size},
                           kernel.q.size(1),

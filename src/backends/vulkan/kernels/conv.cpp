@@ -12,18 +12,19 @@ void encode_depthwise(Encoder& encoder, const plan::Conv& kernel) {
   const plan::Epilogue& epilogue = kernel.epilogue;
   const plan::Norm norm = kernel.norm.value_or(plan::Norm{});
   const View& out = kernel.out;
-  const int team = team_for(out.size(1), 8);
+  const std::int64_t team = kernel.norm ? team_for(out.size(1), 8) : out.size(1) / 8;
   // More cells for each thread mean fewer loads, once there are enough threads to fill the device.
   const std::int64_t resident_threads = 1024 * std::int64_t{encoder.hardware().compute_units};
-  const int cells = encoder.hardware().is_software ? 1 : out.elements() / 8 >= 4 * resident_threads ? 4 : 2;
+  const std::int64_t waves = out.elements() / 8 / (resident_threads / 4);
+  const int cells = encoder.hardware().is_software || waves < 2 ? 1 : waves >= 16 && kernel.stride[1] == 1 ? 4 : 2;
   const std::int64_t tasks = out.size(0) * out.size(2) * ceil_div(out.size(3), cells);
   encoder.launch<shaders::Depthwise>({.kernel_h = kernel.w.size(0),
                                       .kernel_w = kernel.w.size(1),
                                       .cells = cells,
-                                      .team = team,
+                                      .team = kernel.norm ? team : 1,
                                       .type = out.dtype,
                                       .w_type = kernel.w.dtype,
-                                      .activation = activation_code(epilogue),
+                                      .stride = kernel.stride[1],
                                       .has_residual = bool(epilogue.residual),
                                       .normalizes = kernel.norm.has_value(),
                                       .has_bias = bool(epilogue.bias),
@@ -41,16 +42,10 @@ void encode_depthwise(Encoder& encoder, const plan::Conv& kernel) {
                                       out.size(1),
                                       {kernel.x.size(2), kernel.x.size(3)},
                                       {out.size(2), out.size(3)},
-                                      {kernel.padding[0], kernel.padding[1]},
+                                      words(kernel.padding),
                                       epilogue.scale,
-                                      epilogue.alpha,
                                       norm.epsilon},
-                                     {ceil_div(tasks * team, default_threads)});
-}
-
-std::array<Word, 4> conv_strides(const View& view) {
-  if (!view) return {};
-  return {view.stride(0), view.stride(1), view.stride(2), view.stride(3)};
+                                     {.groups = ceil_div(tasks * team, default_threads), .epilogue = &epilogue});
 }
 
 }  // namespace
@@ -64,15 +59,25 @@ bool is_depthwise(const plan::Conv& kernel) {
   const plan::Norm norm = kernel.norm.value_or(plan::Norm{});
   constexpr std::array<std::int64_t, 2> ones{1, 1};
   return kernel.groups == channels && kernel.out.size(1) == channels && channels % 8 == 0 &&
-         channels <= 8 * default_threads && kernel.stride == ones && kernel.dilation == ones &&
+         channels <= 8 * default_threads && kernel.input_slope == 1 && kernel.phases == 1 &&
+         kernel.stride[0] == kernel.stride[1] && kernel.stride[0] <= 2 && kernel.dilation == ones &&
          std::max(kernel.w.size(0), kernel.w.size(1)) <= 7 &&
          std::ranges::all_of(std::array{&kernel.x, &kernel.out, &kernel.epilogue.residual, &kernel.normalized},
                              is_dense) &&
          all_aligned({&kernel.w, &kernel.epilogue.bias, &norm.gain, &norm.bias}, 8);
 }
 
+bool suits_conv_transpose(const Node& node, const Hardware& /*hardware*/) {
+  const Attributes& attributes = node.attributes();
+  const Value w = node.input(1);
+  const std::int64_t stride = attributes.integers("stride")[0];
+  return attributes.integer("groups") == 1 && attributes.integers("dilation")[0] == 1 && stride > 1 &&
+         w.dim(2) % stride == 0 && is_worth_a_product(w.dtype(), w.dim(1) * stride, w.dim(0) * w.dim(2) / stride);
+}
+
 void encode(Encoder& encoder, const plan::Conv& kernel) {
   if (is_depthwise(kernel)) return encode_depthwise(encoder, kernel);
+  if (is_implicit_product(kernel)) return encode_implicit_product(encoder, kernel);
   const plan::Epilogue& epilogue = kernel.epilogue;
   const View& w = kernel.w;
   const View& out = kernel.out;
@@ -89,28 +94,28 @@ void encode(Encoder& encoder, const plan::Conv& kernel) {
                                    {kernel.x.size(2), kernel.x.size(3)},
                                    {out.size(2), out.size(3)},
                                    {w.size(0), w.size(1)},
-                                   {kernel.stride[0], kernel.stride[1]},
-                                   {kernel.padding[0], kernel.padding[1]},
-                                   {kernel.dilation[0], kernel.dilation[1]},
-                                   conv_strides(kernel.x),
-                                   conv_strides(out),
-                                   conv_strides(epilogue.residual)};
+                                   words(kernel.stride),
+                                   words(kernel.padding),
+                                   words(kernel.dilation),
+                                   image_strides(kernel.x),
+                                   image_strides(out),
+                                   image_strides(epilogue.residual)};
   const std::int64_t threads = out.size(0) * out.size(2) * ceil_div(out.size(3), 4);
   const std::int64_t places = w.size(0) * w.size(1) / taps;
-  encoder.launch<shaders::Conv>({.filters = filters_each,
-                                 .taps = taps,
-                                 .x_type = kernel.x.dtype,
-                                 .w_type = w.dtype,
-                                 .out_type = out.dtype,
-                                 .residual_type = epilogue.residual ? epilogue.residual.dtype : out.dtype,
-                                 .activation = activation_code(epilogue),
-                                 .has_bias = bool(epilogue.bias),
-                                 .has_residual = bool(epilogue.residual)},
-                                {encoder.pointer(kernel.x), encoder.pointer(w), encoder.pointer(out),
-                                 encoder.pointer(epilogue.bias), encoder.pointer(epilogue.residual),
-                                 encoder.table(table), encoder.overflow_flag(), epilogue.scale, epilogue.alpha},
-                                {ceil_div(threads, default_threads) * kernel.groups * ceil_div(filters, filters_each),
-                                 places * (w.size(2) + 3) * 5 / 4});
+  encoder.launch<shaders::Conv>(
+      {.filters = filters_each,
+       .taps = taps,
+       .x_type = kernel.x.dtype,
+       .w_type = w.dtype,
+       .out_type = out.dtype,
+       .residual_type = epilogue.residual ? epilogue.residual.dtype : out.dtype,
+       .has_bias = bool(epilogue.bias),
+       .has_residual = bool(epilogue.residual)},
+      {encoder.pointer(kernel.x), encoder.pointer(w), encoder.pointer(out), encoder.pointer(epilogue.bias),
+       encoder.pointer(epilogue.residual), encoder.table(table), encoder.overflow_flag(), epilogue.scale},
+      {.groups = ceil_div(threads, default_threads) * kernel.groups * ceil_div(filters, filters_each),
+       .loop_trips = places * (w.size(2) + 3) * 5 / 4,
+       .epilogue = &epilogue});
 }
 
 }  // namespace pumice::vulkan

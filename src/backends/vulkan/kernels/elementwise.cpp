@@ -131,7 +131,10 @@ void encode(Encoder& encoder, const plan::Elementwise& kernel) {
   const std::int64_t threads = kernel.out.elements() / columns * ceil_div(columns, width);
   params.thread_count = threads;
   params.table = encoder.table(table);
-  encoder.launch<Shader>(constants, params, {ceil_div(threads, default_threads)});
+  const bool is_long = kernel.program.size() * width > 16 && !encoder.hardware().is_software;
+  encoder.launch<Shader>(
+      constants, params,
+      {.groups = ceil_div(threads, default_threads), .variant = is_long ? &Shader::unrolled : nullptr});
 }
 
 }  // namespace pumice::vulkan

@@ -10,12 +10,17 @@
 
 namespace pumice::vulkan {
 
-bool is_matvec(const plan::Matmul& kernel);
+bool is_matvec(const plan::Matmul& kernel, const Hardware& hardware);
 void encode_matvec(Encoder& encoder, const plan::Matmul& kernel);
-/// The tiles that the hardware's tier can run.
-std::vector<MatmulTile> matmul_tiles(const Hardware& hardware, Tier tier);
+/// Whether cells of eight elements are aligned in a and b, along whichever axis is adjacent.
+bool has_aligned_operands(const plan::Matmul& kernel);
 
 bool is_depthwise(const plan::Conv& kernel);
+/// For a convolution with so many filters in a group, each of `depth` weights. A narrower one leaves a tile mostly
+/// empty.
+bool is_worth_a_product(DType dtype, std::int64_t filters, std::int64_t depth);
+bool is_implicit_product(const plan::Conv& kernel);
+void encode_implicit_product(Encoder& encoder, const plan::Conv& kernel);
 
 bool has_attention_kernel(const plan::Attention& kernel);
 
@@ -46,7 +51,12 @@ inline std::array<plan::Dim, 2> two_dims(const plan::View& view, int axis) {
   return {dims.size() > 1 ? dims[0] : plan::Dim{}, dims.back()};
 }
 
-/// For a shader's ACTIVATION.
-inline ir::Op activation_code(const plan::Epilogue& epilogue) { return epilogue.activation.value_or(ir::Op::input); }
+/// Of an [N, C, H, W] view; 0 for an absent one.
+inline std::array<Word, 4> image_strides(const plan::View& view) {
+  if (!view) return {};
+  return {view.stride(0), view.stride(1), view.stride(2), view.stride(3)};
+}
+
+inline std::array<Word, 2> words(const std::array<std::int64_t, 2>& pair) { return {pair[0], pair[1]}; }
 
 }  // namespace pumice::vulkan

@@ -1,3 +1,5 @@
+// Products of few rows, as in a decode step.
+
 #include "shaders/matvec.h"
 
 #include "backends/vulkan/kernels/kernels.h"
@@ -7,74 +9,139 @@ namespace {
 
 using plan::View;
 
-constexpr std::int64_t matvec_rows_each = 4, matvec_columns_each = 4, matvec_cells = 4;
+/// The shader's constants of these names, and its launch.
+struct MatvecShape {
+  std::int64_t rows, columns, team, cells;
+  std::int64_t threads = default_threads, groups = 0;
+  std::int64_t column_step = 0, loop_trips = 1;
+  const Module* variant = nullptr;
+  const Module* relay = nullptr;
+};
+
+constexpr std::int64_t most_rows_each = 4, most_columns_each = 4, most_cells_each = 4;
+
+bool suits_teams(const plan::Matmul& kernel) {
+  return kernel.a.size(1) <= 3 * most_rows_each && kernel.a.size(2) <= default_threads * most_cells_each * 8;
+}
+
+MatvecShape team_shape(const plan::Matmul& kernel, const Hardware& hardware) {
+  const std::int64_t m = kernel.a.size(1), n = kernel.b.size(1), k = kernel.a.size(2);
+  const std::int64_t rows = ceil_div(m, ceil_div(m, most_rows_each)), row_groups = ceil_div(m, rows);
+  const int team = team_for(k / 8, hardware.is_software ? 1 : most_cells_each, 16);
+  // One workgroup for each compute unit, where that covers the columns: a second wave would pay the latency again.
+  const std::int64_t teams = default_threads / team, units = ceil_div(hardware.compute_units, row_groups);
+  const std::int64_t spread = std::min(ceil_div(n, teams * units), most_columns_each);
+  // A relay hides the loads, and each of its workgroups pays for a wait. So there the fewest are best.
+  const std::int64_t columns = hardware.is_software ? 1 : hardware.relays ? most_columns_each : spread;
+  const std::int64_t blocks_needed = ceil_div(n, teams * columns);
+  const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : 4 * units);
+  return {.rows = rows,
+          .columns = columns,
+          .team = team,
+          .cells = ceil_div(k / 8, team),
+          .groups = blocks * row_groups,
+          .column_step = blocks * teams * columns,
+          .loop_trips = ceil_div(blocks_needed, blocks)};
+}
+
+/// Nothing if the KHR shader cannot take the product, or a tiled one is better.
+std::optional<MatvecShape> fragment_shape([[maybe_unused]] const plan::Matmul& kernel,
+                                          [[maybe_unused]] const Hardware& hardware) {
+#ifdef PUMICE_COOPERATIVE_SHADERS
+  constexpr std::int64_t most_rows = 32, most_columns = 8192, run = 32;
+  const std::int64_t m = kernel.a.size(1), n = kernel.b.size(1), k = kernel.a.size(2);
+  const bool has_halves = kernel.a.dtype == DType::f16 && (kernel.b.dtype == DType::f16 || kernel.b_scales);
+  if (hardware.tier == Tier::portable || !has_halves || m <= 3 * most_rows_each || m > most_rows || n > most_columns ||
+      (hardware.is_software && k > 256) || hardware.subgroup > 4 * std::min(hardware.fragment_m, hardware.fragment_n)) {
+    return std::nullopt;
+  }
+  // The largest share of the result that still gives a quarter of the compute units a workgroup.
+  std::optional<MatvecShape> best;
+  for (const auto [rows, columns] : {std::array{1, 1}, {1, 2}, {2, 2}}) {
+    const std::int64_t height = rows * hardware.fragment_m, width = columns * hardware.fragment_n;
+    const std::int64_t part_bytes =
+        std::max(80 * (height + width), 4 * height * width) + (kernel.prologue ? 8 * height : 0);
+    const std::int64_t subgroups = std::min({ceil_div(k, run * 2), hardware.shared_bytes / part_bytes,
+                                             std::int64_t{std::min(hardware.max_threads, 512) / hardware.subgroup}});
+    const std::int64_t cells = ceil_div(k, run * subgroups), groups = ceil_div(m, height) * ceil_div(n, width);
+    // Registers hold all of a thread's weights, and for a norm all of its rows and gains too.
+    const std::int64_t weight_registers = cells * 16 * width / hardware.subgroup;
+    if (weight_registers > 64 || (kernel.prologue && cells > 4)) continue;
+    if (best && (4 * groups < hardware.compute_units || m <= height - hardware.fragment_m || hardware.is_software))
+      continue;
+    best = MatvecShape{.rows = rows,
+                       .columns = columns,
+                       .team = 4 * subgroups,
+                       .cells = cells,
+                       .threads = subgroups * hardware.subgroup,
+                       .groups = groups,
+                       .variant = &shaders::Matvec::khr,
+                       .relay = &shaders::Matvec::khr_relay};
+  }
+  return best;
+#else
+  return std::nullopt;
+#endif
+}
 
 }  // namespace
 
-bool is_matvec(const plan::Matmul& kernel) {
-  constexpr std::int64_t most_rows = 3 * matvec_rows_each;
+bool is_matvec(const plan::Matmul& kernel, const Hardware& hardware) {
   const plan::Norm norm = kernel.prologue.value_or(plan::Norm{});
-  const std::int64_t k = kernel.a.size(2);
-  return kernel.a.size(0) == 1 && kernel.a.size(1) <= most_rows && k % 8 == 0 &&
-         k <= default_threads * matvec_cells * 8 &&
-         all_aligned({&kernel.a, &kernel.b, &kernel.normalized, &norm.gain, &norm.bias}, 8);
+  return kernel.a.size(0) == 1 && kernel.a.size(2) % 8 == 0 &&
+         all_aligned({&kernel.a, &kernel.b, &kernel.normalized, &norm.gain, &norm.bias}, 8) &&
+         (suits_teams(kernel) || fragment_shape(kernel, hardware));
 }
 
 void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
   const plan::Epilogue& epilogue = kernel.epilogue;
   const plan::Norm norm = kernel.prologue.value_or(plan::Norm{});
-  const std::int64_t m = kernel.a.size(1), n = kernel.b.size(1), k = kernel.a.size(2);
-  const std::int64_t rows = ceil_div(m, ceil_div(m, matvec_rows_each)), row_groups = ceil_div(m, rows);
   const Hardware& hardware = encoder.hardware();
-  const int team = team_for(k / 8, hardware.is_software ? 1 : matvec_cells, 16);
-  // One workgroup for each compute unit, where that covers the columns: a second wave would pay the latency again.
-  const std::int64_t teams = default_threads / team, units = ceil_div(hardware.compute_units, row_groups);
-  const std::int64_t spread = std::min(ceil_div(n, teams * units), matvec_columns_each);
-  // A relay hides the loads, and each of its workgroups pays for a wait. So there the fewest are best.
-  const std::int64_t columns = hardware.is_software ? 1 : hardware.relays ? matvec_columns_each : spread;
-  const std::int64_t blocks_needed = ceil_div(n, teams * columns);
-  const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : 2 * units);
-
+  const MatvecShape shape = fragment_shape(kernel, hardware).value_or(team_shape(kernel, hardware));
   const auto row_stride = [](const View& view) { return view ? view.stride(1) : 0; };
-  encoder.launch<shaders::Matvec>(
-      {.rows = rows,
-       .columns = columns,
-       .team = team,
-       .cells = ceil_div(k / 8, team),
-       .a_type = kernel.a.dtype,
-       .b_type = kernel.b.dtype,
-       .out_type = kernel.out.dtype,
-       .residual_type = epilogue.residual ? epilogue.residual.dtype : kernel.a.dtype,
-       .normalized_type = kernel.normalized ? kernel.normalized.dtype : kernel.a.dtype,
-       .activation = activation_code(epilogue),
-       .normalizes = kernel.prologue.has_value(),
-       .has_gain = bool(norm.gain),
-       .loops = blocks < blocks_needed,
-       .alpha_bits = std::bit_cast<std::uint32_t>(epilogue.alpha),
-       .epsilon_bits = std::bit_cast<std::uint32_t>(norm.epsilon)},
-      {encoder.pointer(kernel.a),
-       encoder.pointer(kernel.b),
-       encoder.pointer(kernel.out),
-       encoder.pointer(epilogue.bias),
-       encoder.pointer(epilogue.residual),
-       encoder.pointer(norm.gain),
-       encoder.pointer(norm.bias),
-       encoder.pointer(kernel.normalized),
-       encoder.pointer(kernel.b_scales),
-       encoder.overflow_flag(),
-       m,
-       n,
-       k,
-       row_stride(kernel.a),
-       row_stride(kernel.b),
-       row_stride(kernel.out),
-       row_stride(epilogue.residual),
-       row_stride(kernel.normalized),
-       blocks * teams * columns,
-       epilogue.scale},
-      {.groups = blocks * row_groups,
-       .loop_trips = ceil_div(blocks_needed, blocks),
-       .early_reads = {&kernel.b, &kernel.b_scales, &epilogue.bias, &norm.gain, &norm.bias}});
+  encoder.launch<shaders::Matvec>({.threads = shape.threads,
+                                   .rows = shape.rows,
+                                   .columns = shape.columns,
+                                   .team = shape.team,
+                                   .cells = shape.cells,
+                                   .a_type = kernel.a.dtype,
+                                   .b_type = kernel.b.dtype,
+                                   .out_type = kernel.out.dtype,
+                                   .residual_type = epilogue.residual ? epilogue.residual.dtype : kernel.a.dtype,
+                                   .normalized_type = kernel.normalized ? kernel.normalized.dtype : kernel.a.dtype,
+                                   .normalizes = kernel.prologue.has_value(),
+                                   .has_gain = bool(norm.gain),
+                                   .epsilon_bits = std::bit_cast<std::uint32_t>(norm.epsilon),
+                                   .loops = shape.loop_trips > 1,
+                                   .fragment_m = hardware.fragment_m,
+                                   .fragment_n = hardware.fragment_n,
+                                   .fragment_k = hardware.fragment_k},
+                                  {encoder.pointer(kernel.a),
+                                   encoder.pointer(kernel.b),
+                                   encoder.pointer(kernel.out),
+                                   encoder.pointer(epilogue.bias),
+                                   encoder.pointer(epilogue.residual),
+                                   encoder.pointer(norm.gain),
+                                   encoder.pointer(norm.bias),
+                                   encoder.pointer(kernel.normalized),
+                                   encoder.pointer(kernel.b_scales),
+                                   encoder.overflow_flag(),
+                                   kernel.a.size(1),
+                                   kernel.b.size(1),
+                                   kernel.a.size(2),
+                                   row_stride(kernel.a),
+                                   row_stride(kernel.b),
+                                   row_stride(kernel.out),
+                                   row_stride(epilogue.residual),
+                                   row_stride(kernel.normalized),
+                                   shape.column_step,
+                                   epilogue.scale},
+                                  {.groups = shape.groups,
+                                   .loop_trips = shape.loop_trips,
+                                   .variant = shape.variant,
+                                   .early_reads = {&kernel.b, &kernel.b_scales, &epilogue.bias, &norm.gain, &norm.bias},
+                                   .epilogue = &epilogue,
+                                   .relay = shape.relay});
 }
 
 }  // namespace pumice::vulkan

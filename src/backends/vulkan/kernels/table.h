@@ -11,6 +11,8 @@
 #include "plan/kernels/interpolate.h"
 #include "plan/kernels/layer_norm.h"
 #include "plan/kernels/matmul.h"
+#include "plan/kernels/max_pool.h"
+#include "plan/kernels/mlp.h"
 #include "plan/kernels/movement.h"
 #include "plan/kernels/reduce.h"
 #include "plan/kernels/select_tokens.h"
@@ -19,8 +21,8 @@
 namespace pumice::vulkan {
 
 using Kernels = plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
-                                  plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce,
-                                  plan::SelectTokens, plan::Softmax>;
+                                  plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::MaxPool,
+                                  plan::Mlp, plan::Reduce, plan::SelectTokens, plan::Softmax>;
 
 void encode(Encoder& encoder, const plan::Elementwise& kernel);
 void encode(Encoder& encoder, const plan::Reduce& kernel);
@@ -33,7 +35,12 @@ void encode(Encoder& encoder, const plan::CachedAttention& kernel);
 void encode(Encoder& encoder, const plan::SelectTokens& kernel);
 void encode(Encoder& encoder, const plan::Interpolate& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
+void encode(Encoder& encoder, const plan::MaxPool& kernel);
+void encode(Encoder& encoder, const plan::Mlp& kernel);
 
+bool suits_mlp(const plan::Mlp& kernel, const Hardware& hardware);
+bool suits_conv_transpose(const Node& node, const Hardware& hardware);
+bool suits_max_pool(const Node& node, const Hardware& hardware);
 bool suits_attention(const Node& node, const Hardware& hardware);
 bool suits_cached_attention(const Node& node, const Hardware& hardware);
 bool suits_search(const Node& node, const Hardware& hardware);
@@ -50,11 +57,14 @@ struct Composite {
 inline constexpr Composite composites[] = {
     {"attention", plan::Attention::lower, suits_attention},
     {"cached_attention", plan::CachedAttention::lower, suits_cached_attention},
+    {"conv_transpose1d", plan::Conv::lower_transposed, suits_conv_transpose},
     {"elu", plan::Elementwise::lower, suits_always},
     {"gelu", plan::Elementwise::lower, suits_always},
     {"interpolate1d", plan::Interpolate::lower, suits_always},
     {"layer_norm", plan::LayerNorm::lower, has_short_rows},
     {"leaky_relu", plan::Elementwise::lower, suits_always},
+    {"masked_attention", plan::Attention::lower, suits_attention},
+    {"max_pool2d", plan::MaxPool::lower, suits_max_pool},
     {"pad", plan::lower_movement, suits_always},
     {"relu", plan::Elementwise::lower, suits_always},
     {"select_tokens", plan::SelectTokens::lower, suits_search},
