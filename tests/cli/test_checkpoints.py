@@ -34,6 +34,6 @@ class Checkpoints(CliTest):
 
     def test_a_setting_that_is_not_applied_is_named(self) -> None:
         shutil.copytree(MINIATURE, self.folder / "model")
-        self.write("model/generation_config.json", b'{"do_sample": true}')
+        self.write("model/generation_config.json", b'{"diversity_penalty": 0.5}')
         _, errors = self.florence2("--model", "model", self.add("a.png"))
-        self.assertIn("model/generation_config.json: do_sample is not applied", errors)
+        self.assertIn("model/generation_config.json: diversity_penalty is not applied", errors)
