@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include <fmt/core.h>
 #include <pumice/npy.h>
@@ -136,13 +137,11 @@ double median_milliseconds(int runs, const std::function<void()>& run) {
   return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
 }
 
-/// A model that is one graph is timed with its inputs and outputs left on the device.
-double time_runs(pm::onnx::Session& whole, const pm::NamedTensors& inputs, int runs) {
+/// With the inputs and outputs left on the device, which takes a model that is one graph.
+std::optional<double> time_on_device(const pm::onnx::Session& whole, const pm::NamedTensors& inputs, int runs) {
   const std::vector<pm::Executable> stages = whole.report().stages;
   const auto is_given = [&](const pm::NamedValue& input) { return inputs.contains(input.name); };
-  if (stages.size() > 1 || !std::ranges::all_of(stages[0].graph().inputs(), is_given)) {
-    return median_milliseconds(runs, [&] { whole.run(inputs); });
-  }
+  if (stages.size() > 1 || !std::ranges::all_of(stages[0].graph().inputs(), is_given)) return std::nullopt;
   pm::Session session(stages[0]);
   for (const auto& [name, value] : stages[0].graph().inputs())
     session.tensor(name).write(inputs.at(name).to(value.dtype()));
@@ -151,6 +150,13 @@ double time_runs(pm::onnx::Session& whole, const pm::NamedTensors& inputs, int r
     session.submit();
     session.wait();
   });
+}
+
+void print_times(pm::onnx::Session& session, const pm::NamedTensors& inputs, int runs) {
+  const std::optional<double> on_device = time_on_device(session, inputs, runs);
+  const double host_to_host = median_milliseconds(runs, [&] { session.run(inputs); });
+  fmt::print("median of {} runs: {:.3f} ms\n", runs, on_device.value_or(host_to_host));
+  fmt::print("from host to host: {:.3f} ms\n", host_to_host);
 }
 
 void print_declarations(const char* kind, const std::vector<pm::onnx::TensorInfo>& tensors) {
@@ -220,9 +226,7 @@ void run_model(const Flags& flags) {
     }
     if (only_prints) return;
     report_outputs(outputs, report.import.element_types, flags.output_dir);
-    if (flags.timed_runs > 0) {
-      fmt::print("median of {} runs: {:.3f} ms\n", flags.timed_runs, time_runs(session, inputs, flags.timed_runs));
-    }
+    if (flags.timed_runs > 0) print_times(session, inputs, flags.timed_runs);
   });
   cli::finish_profile(flags.device, device);
 }

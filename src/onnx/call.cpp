@@ -30,8 +30,10 @@ const ModelSpec& Call::model() const { return importer_.model(); }
 Graph& Call::graph() const { return importer_.graph(); }
 Typed Call::load(const TensorSpec& tensor) const { return importer_.constant(tensor); }
 
-std::vector<Typed> Call::inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments) const {
-  return importer_.inline_branch(branch, arguments);
+std::vector<Typed> Call::inline_branch(const GraphSpec& branch) const { return importer_.inline_branch(branch, {}); }
+
+std::vector<Typed> Call::inline_iteration(const GraphSpec& body, const std::vector<Typed>& arguments) const {
+  return importer_.inline_iteration(body, arguments);
 }
 
 Values Call::on_host(const Values& operands, HostFunction function) const {

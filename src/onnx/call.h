@@ -22,14 +22,18 @@ class Call {
  public:
   Call(Importer& importer, const NodeSpec& node);
 
+  const std::string& op() const { return node_.op; }
   const ModelSpec& model() const;
   std::int64_t opset() const { return model().opset; }
   Graph& graph() const;
   Value constant(const Tensor& tensor) const { return graph().constant(tensor); }
 
+  int input_count() const { return static_cast<int>(node_.inputs.size()); }
   bool has_input(int index) const;
   /// An operand in the form that the op's `TypeRules` give it.
   Value input(int index);
+  /// Makes `input` give this, for a converter that goes on in another one.
+  void replace_input(int index, const Value& value) { prepared_.at(index) = value; }
   /// An operand as it stands, with its element type.
   const Typed& typed_input(int index);
   bool is_uint64(int index) { return typed_input(index).type == ElementType::uint64; }
@@ -81,10 +85,11 @@ class Call {
 
   /// Any tensor of the model, such as an attribute, as a constant.
   Typed load(const TensorSpec& tensor) const;
-  std::vector<Typed> inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments = {}) const;
+  std::vector<Typed> inline_branch(const GraphSpec& branch) const;
+  std::vector<Typed> inline_iteration(const GraphSpec& body, const std::vector<Typed>& arguments) const;
   /// For an op whose results' sizes depend on the values of its operands.
   Values on_host(const Values& operands, HostFunction function) const;
-  /// For random numbers, which each run draws anew.
+  /// For the key of random numbers, which each run draws anew.
   Value drawn_on_host(HostFunction function) const;
 
   /// For a converter to return, where its results' types are not those of the first operands of the same dtypes.

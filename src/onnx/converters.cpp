@@ -14,10 +14,12 @@ const std::map<std::string, Converter>& converter_table() {
   static const auto table = [] {
     std::map<std::string, Converter> all;
     for (const auto family :
-         {activation_converters, arithmetic_converters, attention_converters, constant_converters,
-          convolution_converters, gather_converters, logic_converters, loss_converters, matrix_converters,
-          normalization_converters, pooling_converters, quantization_converters, reduction_converters,
-          resize_converters, scatter_converters, shape_converters, slicing_converters}) {
+         {activation_converters,   arithmetic_converters,  attention_converters,     constant_converters,
+          control_flow_converters, convolution_converters, gather_converters,        logic_converters,
+          loss_converters,         matrix_converters,      normalization_converters, pooling_converters,
+          quantization_converters, quantized_converters,   reduction_converters,     resize_converters,
+          sampling_converters,     scatter_converters,     selection_converters,     shape_converters,
+          slicing_converters}) {
       for (const Converter& converter : family()) all.emplace(converter.op, converter);
     }
     return all;

@@ -4,7 +4,7 @@
 
 namespace pumice::onnx {
 
-constexpr int oldest_opset = 11;
+constexpr int oldest_opset = 7;
 constexpr int newest_opset = 25;
 
 struct Converter {
@@ -25,6 +25,7 @@ Converters activation_converters();
 Converters arithmetic_converters();
 Converters attention_converters();
 Converters constant_converters();
+Converters control_flow_converters();
 Converters convolution_converters();
 Converters gather_converters();
 Converters logic_converters();
@@ -33,9 +34,12 @@ Converters matrix_converters();
 Converters normalization_converters();
 Converters pooling_converters();
 Converters quantization_converters();
+Converters quantized_converters();
 Converters reduction_converters();
 Converters resize_converters();
+Converters sampling_converters();
 Converters scatter_converters();
+Converters selection_converters();
 Converters shape_converters();
 Converters slicing_converters();
 

@@ -12,6 +12,8 @@
 namespace pumice::onnx {
 namespace {
 
+constexpr std::int64_t most_iterations = 1 << 14;
+
 std::string describe_node(const NodeSpec& node) {
   if (node.name.empty() && !node.outputs.empty()) return fmt::format("{} (writing '{}')", node.op, node.outputs[0]);
   return fmt::format("{} '{}'", node.op, node.name);
@@ -66,6 +68,7 @@ Graph Importer::run(const Cut& cut, ImportReport& report) {
 std::vector<Value> Importer::live_values() const {
   std::vector<Value> values;
   for (const Scope& scope : scopes_) {
+    for (const Typed& tensor : scope.carried) values.push_back(tensor.value);
     for (const auto& [name, tensor] : scope.tensors) {
       const auto read = scope.cut->reads.find(name);
       if (read != scope.cut->reads.end() && read->second <= scope.followers) values.push_back(tensor.value);
@@ -84,9 +87,11 @@ std::vector<Value> Importer::on_host(const std::string& op, const std::vector<Va
     for (const Tensor& result : function(tensors, {})) results.push_back(graph_.constant(result));
     return results;
   }
-  if (!stager_)
-    fail(ErrorKind::unsupported, "it runs on the host, so the model needs an onnx::Session, not a single graph");
-  host_ops_.insert(op);
+  if (!stager_) {
+    fail(ErrorKind::unsupported, "{}, so the model needs an onnx::Session, not a single graph",
+         is_random ? "each run draws new numbers" : "its size depends on the data");
+  }
+  if (!is_random) host_ops_.insert(op);
   return stager_->call(operands, std::move(function));
 }
 
@@ -128,6 +133,7 @@ void Importer::convert_nodes(const Cut& cut) {
   scopes_.back().followers = std::ssize(cut.nodes);
   for (const NodeSpec* node : cut.nodes) {
     --scopes_.back().followers;
+    scopes_.back().carried.clear();
     try {
       convert_node(*node, cut);
     } catch (const OverflowError&) {
@@ -200,6 +206,16 @@ std::vector<Typed> Importer::inline_branch(const GraphSpec& branch, const std::v
   results.reserve(names.size());
   for (const std::string& name : names) results.push_back(lookup(name));
   scopes_.pop_back();
+  return results;
+}
+
+std::vector<Typed> Importer::inline_iteration(const GraphSpec& body, const std::vector<Typed>& arguments) {
+  if (++iterations_ > most_iterations) {
+    fail(ErrorKind::unsupported, "loops are unrolled, and the model's take more than {} iterations", most_iterations);
+  }
+  scopes_.back().carried.clear();
+  std::vector<Typed> results = inline_branch(body, arguments);
+  scopes_.back().carried = results;
   return results;
 }
 

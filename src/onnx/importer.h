@@ -34,7 +34,9 @@ class Importer {
   Typed lookup(const std::string& name);
   Typed constant(const TensorSpec& tensor);
   /// Converts a subgraph in place, and gives its outputs.
-  std::vector<Typed> inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments = {});
+  std::vector<Typed> inline_branch(const GraphSpec& branch, const std::vector<Typed>& arguments);
+  /// The same for the body of a loop.
+  std::vector<Typed> inline_iteration(const GraphSpec& body, const std::vector<Typed>& arguments);
   /// The results of a function that runs between two stages. Unless it is random, constant operands need no stage.
   std::vector<Value> on_host(const std::string& op, const std::vector<Value>& operands, HostFunction function,
                              bool is_random);
@@ -45,6 +47,8 @@ class Importer {
     std::unordered_map<std::string, Typed> tensors = {};
     /// How many of the cut's nodes follow the one that is being converted.
     std::int64_t followers = 0;
+    /// What the latest iteration of that node gave, which has no name in any scope.
+    std::vector<Typed> carried = {};
   };
 
   std::vector<Value> live_values() const;
@@ -67,6 +71,7 @@ class Importer {
   std::optional<Stager> stager_;
   std::set<std::string> host_ops_;
   ImportReport report_;
+  std::int64_t iterations_ = 0;
   bool has_doubles_ = false;
 };
 

@@ -140,6 +140,7 @@ AttributeSpec read_attribute(proto::AttributeProto& attribute) {
     case Kind::STRING: return {name, attribute.s()};
     case Kind::INTS: return {name, std::vector<std::int64_t>(attribute.ints().begin(), attribute.ints().end())};
     case Kind::FLOATS: return {name, std::vector<float>(attribute.floats().begin(), attribute.floats().end())};
+    case Kind::STRINGS: return {name, std::vector<std::string>(attribute.strings().begin(), attribute.strings().end())};
     case Kind::TENSOR: return {name, read_tensor(*attribute.mutable_t())};
     case Kind::GRAPH: return {name, std::make_shared<const GraphSpec>(read_graph(*attribute.mutable_g()))};
     default: return {name, {}};

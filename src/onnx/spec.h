@@ -47,7 +47,7 @@ struct AttributeSpec {
   std::string name;
   /// `monostate` stands for the kinds that no supported op takes.
   std::variant<std::monostate, std::int64_t, float, std::string, std::vector<std::int64_t>, std::vector<float>,
-               TensorSpec, Subgraph>
+               std::vector<std::string>, TensorSpec, Subgraph>
       value;
 };
 

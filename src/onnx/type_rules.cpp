@@ -28,13 +28,14 @@ IntegerRule integer_rule_of(const NodeSpec& node) {
   static const OpSet exact{
       "Cast", "CastLike", "CenterCropPad", "Concat", "DepthToSpace", "DequantizeLinear", "Equal", "EyeLike", "Gather",
       "GatherElements", "GatherND", "Mod", "OneHot", "Pad", "QuantizeLinear", "Range", "Resize", "Shape", "Sign",
-      "Size", "SpaceToDepth", "Tile", "Trilu", "Where"};
+      "Size", "SpaceToDepth", "Tile", "Trilu", "Where", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Compress", "Loop",
+      "NonZero", "ReverseSequence", "Scan", "TensorScatter", "Upsample"};
   static const OpSet modular{
       "Abs", "Add", "CumSum", "Div", "Einsum", "Mul", "Neg", "Pow", "ReduceProd", "ReduceSum", "ReduceSumSquare",
-      "ScatterElements", "ScatterND", "Sub", "Sum"};
+      "Scatter", "ScatterElements", "ScatterND", "Sub", "Sum", "BitShift", "BitwiseNot", "Col2Im"};
   static const OpSet ordered{
       "ArgMax", "ArgMin", "Clip", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min", "ReduceMax",
-      "ReduceMin"};
+      "ReduceMin", "TopK", "Unique"};
   // clang-format on
   static const OpSet by_value{"PRelu", "ReduceL1", "ReduceL2", "ReduceMean", "Relu"};
   if (ordered.contains(node.op) || scatters_an_extreme(node)) return IntegerRule::ordered;

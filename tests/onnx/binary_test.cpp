@@ -85,6 +85,7 @@ TEST_F(OnnxBinary, TimesAndPrintsWithoutInputs) {
   EXPECT_NE(out.find("negate"), std::string::npos) << out;
   ASSERT_EQ(start("--dim n=7 --to absolute --time 3 m.onnx"), 0) << err;
   EXPECT_NE(out.find("median of 3 runs: "), std::string::npos) << out;
+  EXPECT_NE(out.find(" ms\nfrom host to host: "), std::string::npos) << out;
 }
 
 TEST_F(OnnxBinary, ListsInputsOutputsAndTensors) {

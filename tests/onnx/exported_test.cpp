@@ -17,5 +17,15 @@ TEST_P(ExportedNetworks, MatchPyTorch) {
   }
 }
 
+/// tools/onnx/make_runtime_fixtures.py writes these.
+TEST_P(ExportedNetworks, MatchOnnxRuntime) {
+  const std::vector<Case> cases = load_cases("tests/data/onnx_runtime");
+  ASSERT_FALSE(cases.empty());
+  for (const Case& test : cases) {
+    if (GetParam().is_software_vulkan && test.name != "loops") continue;
+    EXPECT_EQ(check_case(test, device(), {.relative = 1e-4, .absolute = 1e-5}), "") << test.name;
+  }
+}
+
 }  // namespace
 }  // namespace pumice::onnx

@@ -164,7 +164,7 @@ TEST(OnnxOutputs, ARepeatedNameGetsASuffix) {
 
 Bytes supported_middle() {
   return input("x", f64, {"n"}) + node("Det", {"x"}, {"a"}) + node("Neg", {"a"}, {"b"}) + node("Relu", {"b"}, {"c"}) +
-         node("Unique", {"c"}, {"y"}) + output("y");
+         node("StringSplit", {"c"}, {"y"}) + output("y");
 }
 
 TEST(OnnxCut, LeavesOutWhatLiesAroundIt) {
@@ -183,12 +183,12 @@ TEST(OnnxCut, MistakesAreNamed) {
 }
 
 TEST(OnnxRefusal, OneErrorListsEveryUnsupportedOp) {
-  const Bytes branch = node("NonZero", {"y"}, {"r"}) + output("r");
+  const Bytes branch = node("MaxUnpool", {"y"}, {"r"}) + output("r");
   const Bytes graph = supported_middle() + node("Det", {"y"}, {"d"}) +
                       node("Gelu", {"d"}, {"e"}, domain("com.example")) +
                       node("If", {"e"}, {"z"}, graph_attribute("then_branch", branch)) + output("z");
-  EXPECT_TRUE(
-      is_refused(graph, ErrorKind::unsupported, "unsupported ops: Det (2 nodes), NonZero, Unique, com.example.Gelu"));
+  EXPECT_TRUE(is_refused(graph, ErrorKind::unsupported,
+                         "unsupported ops: Det (2 nodes), MaxUnpool, StringSplit, com.example.Gelu"));
 }
 
 TEST(OnnxRefusal, NothingIsIgnored) {
@@ -206,8 +206,8 @@ TEST(OnnxRefusal, NothingIsIgnored) {
 
 TEST(OnnxRefusal, OpsetsOutsideTheRange) {
   const Bytes graph = input("x", f32, {"2"}) + node("Relu", {"x"}, {"y"}) + output("y");
-  for (const int opset : {10, 26}) {
-    EXPECT_TRUE(fails_with([&] { parse(graph, opset).graph(); }, ErrorKind::unsupported, "from 11 to 25"));
+  for (const int opset : {6, 26}) {
+    EXPECT_TRUE(fails_with([&] { parse(graph, opset).graph(); }, ErrorKind::unsupported, "from 7 to 25"));
   }
 }
 

@@ -101,7 +101,7 @@ def run_pumice(workload: Workload, arguments: argparse.Namespace, folder: Path) 
         np.save(path, array)
         command += ["--input", f"{name}={path}"]
     report = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return np.load(folder / "output_0.npy"), float(re.findall(r"([0-9.]+) ms", report)[-1])
+    return np.load(folder / "output_0.npy"), float(re.findall(r"([0-9.]+) ms", report)[0])
 
 
 def relative_error(actual: Array, expected: Array) -> float:

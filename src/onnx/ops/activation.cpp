@@ -76,7 +76,7 @@ Values convert_dropout(Call& call) {
     fail(ErrorKind::unsupported, "training mode is random; export the model in evaluation mode");
   }
   const Value x = call.input(0);
-  return {x, full(call.graph(), DType::boolean, x.shape(), 1)};
+  return {x, full(call.graph(), call.opset() < 10 ? x.dtype() : DType::boolean, x.shape(), 1)};
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ Converters activation_converters() {
           {"PRelu", convert_prelu},
           {"Relu", unary<relu_of_any_dtype>},
           {"Selu", convert_selu},
-          {"Shrink", convert_shrink, 9},
+          {"Shrink", convert_shrink},
           {"Sigmoid", unary<sigmoid>},
           {"Softmax", softmax_like<softmax>},
           {"Softplus", unary<softplus>},

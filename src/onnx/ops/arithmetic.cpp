@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "onnx/ops/common.h"
 
 namespace pumice::onnx {
@@ -66,6 +68,10 @@ Values convert_pow(Call& call) {
 
 Values convert_clip(Call& call) {
   Value x = call.input(0);
+  if (call.opset() < 11) {
+    constexpr float largest = std::numeric_limits<float>::max();
+    return {clamp(float_input(call, 0), call.real("min", -largest), call.real("max", largest))};
+  }
   if (call.has_input(1)) x = maximum(x, as_scalar(call.input(1)));
   if (call.has_input(2)) x = minimum(x, as_scalar(call.input(2)));
   return {x};
@@ -89,6 +95,24 @@ Value cosh_of(const Value& x) {
 /// A difference of exponentials would lose small values.
 Value sinh_of(const Value& x) { return tanh(x) * cosh_of(x); }
 
+/// Near 0 the logarithms of these two would lose digits, so series take over.
+Value asinh_of(const Value& input) {
+  const ir::KeepF32 keep(input.graph());
+  const Value x = cast(input, DType::f32), square = x * x, size = abs(x);
+  const Value series = x * (1 + square * (-1.0 / 6 + square * (3.0 / 40 - square * (15.0 / 336))));
+  const Value magnitude = select(less(size, 1e9), log(size + sqrt(square + 1)), log(size) + std::numbers::ln2);
+  return cast(select(less(size, 0.2), series, select(less(x, 0), -magnitude, magnitude)), input.dtype());
+}
+
+Value atanh_of(const Value& input) {
+  const ir::KeepF32 keep(input.graph());
+  const Value x = cast(input, DType::f32), square = x * x;
+  const Value series = x * (1 + square * (1.0 / 3 + square * (1.0 / 5 + square * (1.0 / 7))));
+  return cast(select(less(abs(x), 0.2), series, 0.5 * log((1 + x) / (1 - x))), input.dtype());
+}
+
+Value acosh_of(const Value& x) { return asinh_of(sqrt(x - 1) * sqrt(x + 1)); }
+
 /// Saturation and rounding apply to the 8-bit floats alone.
 Values cast_input(Call& call, ElementType type) {
   call.ignore("saturate");
@@ -105,7 +129,10 @@ Values convert_cast_like(Call& call) { return cast_input(call, call.typed_input(
 
 Converters arithmetic_converters() {
   return {{"Abs", convert_abs},
+          {"Acosh", unary<acosh_of>},
           {"Add", binary<add>},
+          {"Asinh", unary<asinh_of>},
+          {"Atanh", unary<atanh_of>},
           {"Cast", convert_cast},
           {"CastLike", convert_cast_like},
           {"Ceil", unary<ceil>},

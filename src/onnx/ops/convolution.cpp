@@ -1,3 +1,5 @@
+#include "onnx/ops/convolution.h"
+
 #include <algorithm>
 
 #include "onnx/ops/window.h"
@@ -13,15 +15,13 @@ struct Convolution {
   Shape kernel;
 };
 
-Convolution read_convolution(Call& call) {
-  const Value weight = float_input(call, 1);
+Convolution read_convolution(Call& call, const Value& x, const Value& weight, const Value& bias) {
   require_rank(weight, 3, "the weight");
   if (weight.rank() > 5) fail(ErrorKind::unsupported, "more than 3 spatial axes are not supported");
   const Shape kernel = sizes_between(weight, 2, weight.rank());
   PUMICE_CHECK(call.find<Integers>("kernel_shape").value_or(kernel) == kernel,
                "kernel_shape does not fit the weight, {}", to_string(weight.shape()));
-  return {float_input(call, 0), weight, call.optional_input(2), checked_count(call.integer("group", 1), 1, "group"),
-          kernel};
+  return {x, weight, bias, checked_count(call.integer("group", 1), 1, "group"), kernel};
 }
 
 /// x [N, C, D, H, W] as [N D', C taps, H, W]: a 3-D convolution is a 2-D one with its depth taps as more channels.
@@ -40,18 +40,7 @@ Value merge_with_next(const Value& x, int axis) {
 }
 
 Values convert_conv(Call& call) {
-  const Convolution conv = read_convolution(call);
-  const std::vector<Window> windows = read_padded_windows(call, conv.x, conv.kernel);
-  const Window& w = windows.back();
-  if (windows.size() == 1) {
-    return {conv1d(conv.x, conv.weight, conv.bias, {w.stride, {w.before, w.after}, w.dilation, conv.groups})};
-  }
-  const Window& h = windows.end()[-2];
-  const Conv2dOptions options{
-      {h.stride, w.stride}, {h.before, w.before, h.after, w.after}, {h.dilation, w.dilation}, conv.groups};
-  if (windows.size() == 2) return {conv2d(conv.x, conv.weight, conv.bias, options)};
-  const Value y = conv2d(depth_as_channels(conv.x, windows[0]), merge_with_next(conv.weight, 1), conv.bias, options);
-  return {depth_from_batch(y, conv.x.dim(0))};
+  return {convolve(call, float_input(call, 0), float_input(call, 1), call.optional_input(2))};
 }
 
 /// Here `before` and `after` crop the result. A negative `after` lengthens it.
@@ -111,7 +100,7 @@ Value transposed_convolution(const Convolution& conv, const std::vector<Window>&
 }
 
 Values convert_conv_transpose(Call& call) {
-  Convolution conv = read_convolution(call);
+  Convolution conv = read_convolution(call, float_input(call, 0), float_input(call, 1), call.optional_input(2));
   const std::vector<Window> windows = read_transposed_windows(call, conv);
   if (std::ranges::none_of(windows, overhang_of)) return {transposed_convolution(conv, windows)};
   // Entries that no tap reaches hold the bias alone.
@@ -122,6 +111,21 @@ Values convert_conv_transpose(Call& call) {
 }
 
 }  // namespace
+
+Value convolve(Call& call, const Value& x, const Value& weight, const Value& bias) {
+  const Convolution conv = read_convolution(call, x, weight, bias);
+  const std::vector<Window> windows = read_padded_windows(call, x, conv.kernel);
+  const Window& w = windows.back();
+  if (windows.size() == 1) {
+    return conv1d(x, weight, bias, {w.stride, {w.before, w.after}, w.dilation, conv.groups});
+  }
+  const Window& h = windows.end()[-2];
+  const Conv2dOptions options{
+      {h.stride, w.stride}, {h.before, w.before, h.after, w.after}, {h.dilation, w.dilation}, conv.groups};
+  if (windows.size() == 2) return conv2d(x, weight, bias, options);
+  const Value y = conv2d(depth_as_channels(x, windows[0]), merge_with_next(weight, 1), bias, options);
+  return depth_from_batch(y, x.dim(0));
+}
 
 Converters convolution_converters() { return {{"Conv", convert_conv}, {"ConvTranspose", convert_conv_transpose}}; }
 

@@ -55,10 +55,21 @@ Values convert_gather_nd(Call& call) {
   return {gather(table, flat_indices(indices, sizes_between(x, first, end)) + batch_starts)};
 }
 
+Values convert_reverse_sequence(Call& call) {
+  const Value x = call.input(0);
+  const std::vector<int> axes = from_front({call.integer("batch_axis", 1), call.integer("time_axis", 0)}, x.rank());
+  const Value lengths = along_axis(cast(call.input(1), DType::i32), axes[0], x.rank());
+  const Value step = along_axis(positions_in(call.graph(), {x.dim(axes[1])}), axes[1], x.rank());
+  return {gather_elements(x, broadcast_to(select(less(step, lengths), lengths - 1 - step, step), x.shape()), axes[1])};
+}
+
 }  // namespace
 
 Converters gather_converters() {
-  return {{"Gather", convert_gather}, {"GatherElements", convert_gather_elements}, {"GatherND", convert_gather_nd}};
+  return {{"Gather", convert_gather},
+          {"GatherElements", convert_gather_elements},
+          {"GatherND", convert_gather_nd},
+          {"ReverseSequence", convert_reverse_sequence}};
 }
 
 }  // namespace pumice::onnx

@@ -23,29 +23,15 @@ Values convert_is_inf(Call& call) {
 
 Values convert_where(Call& call) { return {select(call.input(0), call.input(1), call.input(2))}; }
 
-/// Only the branch that is taken enters the graph, so the two may differ in shape.
-Values convert_if(Call& call) {
-  const auto then_branch = call.require<Subgraph>("then_branch");
-  const auto else_branch = call.require<Subgraph>("else_branch");
-  return call.returning(call.inline_branch(call.known_number(0) != 0 ? *then_branch : *else_branch));
-}
-
 }  // namespace
 
 Converters logic_converters() {
-  return {{"And", logical<logical_and>, 7},
-          {"Equal", binary<equal>},
-          {"Greater", binary<greater>},
-          {"GreaterOrEqual", binary<greater_equal>},
-          {"If", convert_if},
-          {"IsInf", convert_is_inf},
-          {"IsNaN", convert_is_nan},
-          {"Less", binary<less>},
-          {"LessOrEqual", binary<less_equal>},
-          {"Not", unary<logical_not>, 1},
-          {"Or", logical<logical_or>, 7},
-          {"Where", convert_where},
-          {"Xor", logical<logical_xor>, 7}};
+  return {{"And", logical<logical_and>},  {"Equal", binary<equal>},
+          {"Greater", binary<greater>},   {"GreaterOrEqual", binary<greater_equal>},
+          {"IsInf", convert_is_inf},      {"IsNaN", convert_is_nan},
+          {"Less", binary<less>},         {"LessOrEqual", binary<less_equal>},
+          {"Not", unary<logical_not>, 1}, {"Or", logical<logical_or>},
+          {"Where", convert_where},       {"Xor", logical<logical_xor>}};
 }
 
 }  // namespace pumice::onnx

@@ -30,6 +30,7 @@ Values convert_batch_normalization(Call& call) {
   const auto normalized = [&](const Value& centre, const Value& variance) {
     return batch_norm(x, centre, variance, call.input(1), call.input(2), read_epsilon(call));
   };
+  if (!call.flag("spatial", true)) fail(ErrorKind::unsupported, "statistics for each position are not supported");
   const double momentum = call.real("momentum", 0.9F);
   if (!call.flag("training_mode")) {
     // Before opset 14, further outputs are what asks for training.

@@ -32,7 +32,14 @@ struct ResizedAxis {
   bool is_exact() const { return ideal == static_cast<double>(to); }
 };
 
+/// Upsample, and Resize before opset 11, which have a mode and scales alone.
+bool is_early_resize(const Call& call) { return call.op() == "Upsample" || call.opset() < 11; }
+
 ResizeMode read_resize_mode(Call& call) {
+  if (is_early_resize(call)) {
+    const bool is_nearest = call.choice("mode", {"nearest", "linear", "bilinear"}) == "nearest";
+    return {is_nearest ? "nearest" : "linear", "asymmetric", "floor", 0, false, false, 0};
+  }
   return {call.choice("mode", {"nearest", "linear", "cubic"}),
           call.choice("coordinate_transformation_mode",
                       {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
@@ -49,8 +56,7 @@ std::int64_t resized_length(double length) {
   return static_cast<std::int64_t>(length);
 }
 
-void take_scales(Call& call, std::vector<ResizedAxis>& axes) {
-  const std::vector<float> scales = call.known(2).to_vector<float>();
+void take_scales(const std::vector<float>& scales, std::vector<ResizedAxis>& axes) {
   PUMICE_CHECK(scales.size() == axes.size(), "{} scales do not fit {} axes", scales.size(), axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const double ideal = static_cast<double>(axes[i].from) * scales[i];
@@ -89,10 +95,15 @@ std::vector<ResizedAxis> read_resized_axes(Call& call, const Value& x, const Res
   for (const int axis : listed ? from_front(*listed, x.rank()) : axis_range(0, x.rank())) {
     axes.push_back({axis, checked_count(x.dim(axis), 1, "a resized axis"), 0, 0});
   }
+  if (is_early_resize(call)) {
+    take_scales(call.has_input(1) ? call.known(1).to_vector<float>() : call.require<std::vector<float>>("scales"),
+                axes);
+    return axes;
+  }
   const auto is_given = [&](int index) { return call.has_input(index) && call.input(index).type().elements() > 0; };
   const std::string_view policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   PUMICE_CHECK(is_given(2) != is_given(3), "it needs either scales or sizes");
-  is_given(2) ? take_scales(call, axes) : take_sizes(call, axes, policy);
+  is_given(2) ? take_scales(call.known(2).to_vector<float>(), axes) : take_sizes(call, axes, policy);
   if (is_given(1) && mode.crops()) take_roi(call, axes);
   // PyTorch aligns the corners of the rounded length; ONNX's own tests align those of the fractional one.
   if (mode.mapping == "align_corners" && call.model().producer == "pytorch") {
@@ -197,13 +208,16 @@ Value inside_input(const Value& x, const ResizedAxis& axis, const ResizeMode& mo
 }
 
 Values convert_resize(Call& call) {
-  const ResizeMode mode = read_resize_mode(call);
+  ResizeMode mode = read_resize_mode(call);
   Value x = mode.filter == "nearest" ? call.input(0) : float_input(call, 0);
   std::vector<ResizedAxis> axes = read_resized_axes(call, x, mode);
   std::erase_if(axes, [](const ResizedAxis& axis) {
     return axis.from == axis.to && axis.is_exact() && axis.roi_start == 0 && axis.roi_end == 1;
   });
-  for (const ResizedAxis& axis : axes) x = resize_axis(x, axis, mode);
+  for (const ResizedAxis& axis : axes) {
+    if (is_early_resize(call)) mode.rounding = axis.scale() < 1 ? "ceil" : "floor";
+    x = resize_axis(x, axis, mode);
+  }
   if (mode.crops()) {
     for (const ResizedAxis& axis : axes) x = select(inside_input(x, axis, mode), x, mode.extrapolation);
   }
@@ -212,6 +226,6 @@ Values convert_resize(Call& call) {
 
 }  // namespace
 
-Converters resize_converters() { return {{"Resize", convert_resize}}; }
+Converters resize_converters() { return {{"Resize", convert_resize}, {"Upsample", convert_resize}}; }
 
 }  // namespace pumice::onnx

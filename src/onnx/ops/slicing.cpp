@@ -14,17 +14,16 @@ std::vector<int> axes_or_leading(const std::optional<Integers>& listed, const Va
   return axes;
 }
 
-std::optional<Integers> optional_integers(Call& call, int index) {
-  if (!call.has_input(index)) return std::nullopt;
-  return call.known_integers(index);
+Integers required_integers(Call& call, const char* name, int index) {
+  return call.has_input(index) ? call.known_integers(index) : call.require<Integers>(name);
 }
 
 Values convert_slice(Call& call) {
   Value x = call.input(0);
-  const Integers starts = call.known_integers(1);
-  const Integers ends = call.known_integers(2);
-  const std::vector<int> axes = axes_or_leading(optional_integers(call, 3), x, starts.size());
-  const Integers steps = optional_integers(call, 4).value_or(Integers(starts.size(), 1));
+  const Integers starts = required_integers(call, "starts", 1);
+  const Integers ends = required_integers(call, "ends", 2);
+  const std::vector<int> axes = axes_or_leading(call.integers_or_input("axes", 3), x, starts.size());
+  const Integers steps = call.has_input(4) ? call.known_integers(4) : Integers(starts.size(), 1);
   PUMICE_CHECK(ends.size() == starts.size() && steps.size() == starts.size(),
                "starts, ends and steps differ in length");
   for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -65,7 +64,7 @@ PadMode read_pad_mode(Call& call) {
 
 Values convert_pad(Call& call) {
   const Value x = call.input(0);
-  const Integers counts = call.known_integers(1);
+  const Integers counts = required_integers(call, "pads", 1);
   const std::vector<int> axes =
       call.has_input(3) ? from_front(call.known_integers(3), x.rank()) : axis_range(0, x.rank());
   PUMICE_CHECK(counts.size() == 2 * axes.size(), "{} pads do not fit {} axes", counts.size(), axes.size());
@@ -76,6 +75,7 @@ Values convert_pad(Call& call) {
     after[axes[i]] = checked_count(counts[axes.size() + i], -x.dim(axes[i]), "a pad");
   }
   const PadMode mode = read_pad_mode(call);
+  if (call.opset() < 11) return {pad(x, before, after, {mode, call.real("value", 0)})};
   const Value filler = call.optional_input(2);
   if (mode != PadMode::constant || !filler || filler.type().elements() == 0)
     return {pad(x, before, after, {.mode = mode})};
