@@ -1,11 +1,16 @@
 target_sources(pumice PRIVATE
   activations.cpp
+  angles.cpp
   attention.cpp
   attention_backward.cpp
+  bits.cpp
   constants.cpp
   conv.cpp
   conv_transpose.cpp
+  einsum.cpp
   elementwise.cpp
+  fourier.cpp
+  grid_sample.cpp
   indexing.cpp
   interpolate.cpp
   matmul.cpp
@@ -13,11 +18,19 @@ target_sources(pumice PRIVATE
   pad.cpp
   philox.cpp
   pool.cpp
+  random.cpp
+  recurrent.cpp
   reductions.cpp
+  resize.cpp
+  rms_norm.cpp
   rules.cpp
   sampling.cpp
+  scan.cpp
+  scatter.cpp
   select_tokens.cpp
   softmax.cpp
+  sort.cpp
+  spectral.cpp
   token_rules.cpp
   views.cpp
   window.cpp)

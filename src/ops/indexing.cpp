@@ -1,6 +1,6 @@
 // Joining tensors, and reading or writing them at indices that are known only at run time.
 
-#include <algorithm>
+#include <pumice/array_ops.h>
 
 #include "ops/rules.h"
 
@@ -85,11 +85,12 @@ Value entries_read(const Value& indices, std::int64_t size) {
 }
 
 Values gather_elements_gradient(const Node& node, const Value& dy) {
+  // Up to here, comparing every index with every entry costs less than the launches of a scatter on a GPU.
   constexpr std::int64_t largest_one_hot = 1 << 24;
   const Value x = node.input(0);
   const auto axis = static_cast<int>(node.attributes().integer("axis"));
-  if (dy.type().elements() > std::max(largest_one_hot, x.type().elements()) / x.dim(axis)) {
-    fail(ErrorKind::unsupported, "gradients: a gather of {} from {} is too large", describe(dy), describe(x));
+  if (dy.dim(axis) > 1 && dy.type().elements() > largest_one_hot / x.dim(axis)) {
+    return {scatter_elements(full(x.graph(), x.dtype(), x.shape(), 0), node.input(1), dy, axis, ScatterMode::add)};
   }
   const Value entries = along_axis(iota(x.graph(), DType::i32, x.dim(axis)), axis, x.rank() + 1);
   const Value is_read = equal(entries, unsqueeze(entries_read(node.input(1), x.dim(axis)), axis));

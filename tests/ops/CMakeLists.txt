@@ -16,6 +16,8 @@ target_link_libraries(pumice_op_harness PUBLIC pumice_test_support)
 
 pumice_add_test(ops_test
   SOURCES
+    array_semantics_test.cpp
+    array_sweep_test.cpp
     cached_attention_test.cpp
     conv_transpose_test.cpp
     cross_entropy_test.cpp
