@@ -59,7 +59,7 @@ pumice_mirror_enum(src/ops/decoding.h SuppressFlag "")
 file(CONFIGURE OUTPUT ${pumice_generated}/shaders/codes.glsl CONTENT "${glsl}")
 
 # pumice_add_shader(NAME [VARIANTS...]): shaders/NAME.comp and each NAME_VARIANT.comp, which share its parameters.
-# A variant that ends in `relay`, `half` or `unrolled` is the file without that ending, with that word defined in capitals.
+# A variant that ends in `relay`, `half`, `dots` or `unrolled` is the file without that ending, with that word defined in capitals.
 # Appends generated/shaders/NAME.h and NAME.cpp to `shader_sources`, and the names of all those to `shader_modules`.
 function(pumice_add_shader name)
   list(TRANSFORM ARGN PREPEND ${name}_ OUTPUT_VARIABLE variant_names)
@@ -78,7 +78,7 @@ function(pumice_add_shader name)
     set(definitions "")
     if(module MATCHES "_nv$")
       set(environment vulkan1.3)
-    elseif(module MATCHES "^(.*)_(relay|half|unrolled)$")
+    elseif(module MATCHES "^(.*)_(relay|half|dots|unrolled)$")
       set(source ${PROJECT_SOURCE_DIR}/shaders/${CMAKE_MATCH_1}.comp)
       string(TOUPPER -D${CMAKE_MATCH_2} definitions)
     endif()

@@ -2,16 +2,23 @@
 #extension GL_GOOGLE_include_directive : require
 
 // The portable tier: a small team keeps QUERIES queries and their results in registers. Each read of shared memory
-// serves them all.
+// serves them all. Built with HALF, it keeps f16 in shared memory, and weighs each four values in packed f16. Scores
+// stay in f32, since the softmax would magnify their rounding.
 
+#ifdef HALF
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#define Quad f16vec4
+#else
+#define Quad vec4
+#endif
 #include "lib/common.glsl"
 #include "lib/attention.glsl"
 #include "lib/team.glsl"
 
 const uint TEAM = THREADS * QUERIES / TILE_Q;
 const uint K_QUADS = (DEPTH + 4 * TEAM - 1) / (4 * TEAM), V_QUADS = (VALUE_DEPTH + 4 * TEAM - 1) / (4 * TEAM);
-shared vec4 k_tile[TILE_K * K_QUADS * TEAM];
-shared vec4 v_tile[TILE_K * V_QUADS * TEAM];
+shared Quad k_tile[TILE_K * K_QUADS * TEAM];
+shared Quad v_tile[TILE_K * V_QUADS * TEAM];
 
 vec4 q[QUERIES * K_QUADS], sums[QUERIES * V_QUADS];
 float tops[QUERIES], totals[QUERIES];
@@ -24,11 +31,11 @@ vec4 load_quad(Pointer from, Rows rows, uint position, uint run, uint quad, uint
 void stage(uint first_key) {
   for (uint i = thread_index(); i < TILE_K * K_QUADS * TEAM; i += THREADS) {
     const uint key = min(first_key + i / (K_QUADS * TEAM), key_count - 1);
-    k_tile[i] = load_quad(p.k, k_rows, key, KEY_RUN, i % (K_QUADS * TEAM), DEPTH);
+    k_tile[i] = Quad(load_quad(p.k, k_rows, key, KEY_RUN, i % (K_QUADS * TEAM), DEPTH));
   }
   for (uint i = thread_index(); i < TILE_K * V_QUADS * TEAM; i += THREADS) {
     const uint key = min(first_key + i / (V_QUADS * TEAM), key_count - 1);
-    v_tile[i] = load_quad(p.v, v_rows, key, KEY_RUN, i % (V_QUADS * TEAM), VALUE_DEPTH);
+    v_tile[i] = Quad(load_quad(p.v, v_rows, key, KEY_RUN, i % (V_QUADS * TEAM), VALUE_DEPTH));
   }
 }
 
@@ -38,7 +45,7 @@ void attend(uint key, uint first) {
   UNROLL for (uint r = 0; r < QUERIES; ++r) weights[r] = vec4(0);
   UNROLL for (uint j = 0; j < 4; ++j) {
     UNROLL for (uint i = 0; i < K_QUADS; ++i) {
-      const vec4 k = k_tile[((first + j) * K_QUADS + i) * TEAM + lane];
+      const vec4 k = vec4(k_tile[((first + j) * K_QUADS + i) * TEAM + lane]);
       UNROLL for (uint r = 0; r < QUERIES; ++r) {
         const vec4 a = q[r * K_QUADS + i];
         weights[r][j] = fma(a.w, k.w, fma(a.z, k.z, fma(a.y, k.y, fma(a.x, k.x, weights[r][j]))));
@@ -55,6 +62,22 @@ void attend(uint key, uint first) {
     totals[r] = totals[r] * decay + dot(weights[r], vec4(1));
     UNROLL for (uint i = 0; i < V_QUADS; ++i) sums[r * V_QUADS + i] *= decay;
   }
+#ifdef HALF
+  // A quarter of each weight, so that four terms cannot overflow.
+  f16vec4 quarters[QUERIES];
+  UNROLL for (uint r = 0; r < QUERIES; ++r) quarters[r] = f16vec4(weights[r] * 0.25);
+  UNROLL for (uint i = 0; i < V_QUADS; ++i) {
+    f16vec4 run[QUERIES];
+    UNROLL for (uint r = 0; r < QUERIES; ++r) run[r] = f16vec4(0);
+    UNROLL for (uint j = 0; j < 4; ++j) {
+      const f16vec4 v = v_tile[((first + j) * V_QUADS + i) * TEAM + lane];
+      UNROLL for (uint r = 0; r < QUERIES; ++r) {
+        if (!CAUSAL || sees(query + r, key + j)) run[r] += quarters[r][j] * v;
+      }
+    }
+    UNROLL for (uint r = 0; r < QUERIES; ++r) sums[r * V_QUADS + i] += 4 * vec4(run[r]);
+  }
+#else
   UNROLL for (uint j = 0; j < 4; ++j) {
     UNROLL for (uint i = 0; i < V_QUADS; ++i) {
       const vec4 v = v_tile[((first + j) * V_QUADS + i) * TEAM + lane];
@@ -63,6 +86,7 @@ void attend(uint key, uint first) {
       }
     }
   }
+#endif
 }
 
 void main() {

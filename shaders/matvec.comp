@@ -2,8 +2,11 @@
 #extension GL_GOOGLE_include_directive : require
 
 // A team holds up to 4 whole rows of `a` in registers, so it can normalise them first, and multiplies them by up to
-// 4 columns. ROWS * COLUMNS <= TEAM.
+// 4 columns. ROWS * COLUMNS <= TEAM. Built with DOTS, it multiplies i8 weights by integer dot products.
 
+#ifdef DOTS
+#extension GL_EXT_spirv_intrinsics : require
+#endif
 #include "lib/common.glsl"
 #include "lib/matvec.glsl"
 #include "lib/team.glsl"
@@ -23,6 +26,37 @@ void normalize_rows() {
   const vec4 scales = inversesqrt(team_sum(sums, TEAM) / p.k + uintBitsToFloat(EPSILON_BITS));
   UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) a[i] = times8(a[i] * scales[i / CELLS], gains[i % CELLS]) + biases[i % CELLS];
 }
+
+#ifdef DOTS
+// OpSDot, of four signed bytes in each word.
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
+int dot_bytes(uint a, uint b, spirv_literal int format);
+
+// Each cell of `a` as 15-bit integers times a scale: their high bytes in xy, and their low ones in zw.
+uvec4 digits[ROWS * CELLS];
+float digit_scales[ROWS * CELLS];
+
+uint pack_bytes(ivec4 x) { return uint(x.x & 255 | (x.y & 255) << 8 | (x.z & 255) << 16 | x.w << 24); }
+
+void prepare_cell(uint i) {
+  const float largest = max(max(largest_magnitude(a[i][0]), largest_magnitude(a[i][1])), 1e-30);
+  digit_scales[i] = is_nan(sum8(a[i])) || largest == INFINITY ? NOT_A_NUMBER : largest / 32000;
+  UNROLL for (uint j = 0; j < 2; ++j) {
+    const ivec4 whole = ivec4(roundEven(a[i][j] * (32000 / largest)));
+    digits[i][j] = pack_bytes((whole + 128) >> 8);
+    digits[i][2 + j] = pack_bytes(whole);
+  }
+}
+
+float multiply_cell(uint i, Packed8 weights) {
+  const uvec2 w = weights.low.xy;
+  const int high = dot_bytes(digits[i].x, w.x, 0) + dot_bytes(digits[i].y, w.y, 0);
+  return digit_scales[i] * float(256 * high + dot_bytes(digits[i].z, w.x, 0) + dot_bytes(digits[i].w, w.y, 0));
+}
+#else
+void prepare_cell(uint i) {}
+float multiply_cell(uint i, Packed8 weights) { return dot8(a[i], unpack8(weights, B_TYPE)); }
+#endif
 
 // Rows and columns past the end repeat the last one; their sums are never stored.
 void load_weights(uint first_column) {
@@ -60,14 +94,14 @@ void main() {
     if (stores_normalized && first_row + i / CELLS < p.m && has_cell(i % CELLS)) {
       store8(p.normalized, NORMALIZED_TYPE, (first_row + i / CELLS) * p.normalized_stride + k_of(i % CELLS), a[i]);
     }
+    prepare_cell(i);
   }
 
   while (true) {
     vec4 sums[ROWS];
     UNROLL for (uint r = 0; r < ROWS; ++r) sums[r] = vec4(0);
     UNROLL for (uint i = 0; i < COLUMNS * CELLS; ++i) {
-      const vec8 weights = unpack8(b[i], B_TYPE);
-      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r][i / CELLS] += has_cell(i % CELLS) ? dot8(a[r * CELLS + i % CELLS], weights) : 0;
+      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r][i / CELLS] += has_cell(i % CELLS) ? multiply_cell(r * CELLS + i % CELLS, b[i]) : 0;
     }
     block_column += p.column_step;
     const bool goes_on = LOOPS && block_column < p.n;

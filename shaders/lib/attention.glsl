@@ -1,6 +1,8 @@
 // What the tiled attention kernels share. A workgroup takes TILE_Q queries of one head through the keys, TILE_K at a
 // time, with a running softmax, so no score is ever stored in memory.
 
+#include "rows.glsl"
+
 layout(constant_id = 2) const uint DEPTH = 64;
 layout(constant_id = 3) const uint VALUE_DEPTH = 64;
 layout(constant_id = 4) const uint TILE_Q = 64;
@@ -9,7 +11,6 @@ layout(constant_id = 6) const uint IN_TYPE = 0;
 layout(constant_id = 7) const uint OUT_TYPE = 0;
 layout(constant_id = 8) const bool CAUSAL = false;
 layout(constant_id = 9) const bool ALIGNED = false;
-// The inner dim of a length that has two, as a window has; 0 for a plain length.
 layout(constant_id = 10) const uint QUERY_RUN = 0;
 layout(constant_id = 11) const uint KEY_RUN = 0;
 layout(constant_id = 12) const bool HAS_LENGTHS = false;
@@ -20,7 +21,6 @@ layout(constant_id = 16) const uint FRAGMENT_M = 16;
 layout(constant_id = 17) const uint FRAGMENT_N = 16;
 layout(constant_id = 18) const uint FRAGMENT_K = 16;
 
-// Strides of the outer and inner batch, the head, and the outer and inner position.
 layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
   uint q[5];
   uint k[5];
@@ -42,21 +42,8 @@ layout(push_constant) uniform Params {
   float scale;  // Times log2(e), for exp2.
 } p;
 
-struct Rows {
-  uint start, outer, inner;
-};
-
 Rows q_rows, k_rows, v_rows, result_rows, mask_rows;
 uint first_query, key_count;
-
-Rows rows_of(uint strides[5], uint outer, uint inner, uint head) {
-  return Rows(outer * strides[0] + inner * strides[1] + head * strides[2], strides[3], strides[4]);
-}
-
-uint row_offset(Rows rows, uint position, uint run) {
-  if (run == 0) return rows.start + position * rows.inner;
-  return rows.start + position / max(run, 1) * rows.outer + position % max(run, 1) * rows.inner;
-}
 
 // False for a workgroup past the last tile.
 bool find_tile() {

@@ -87,6 +87,15 @@ void survey_subgroups(const Survey& survey, Adapter& adapter) {
       std::min<std::int64_t>(hardware.max_threads, std::int64_t{sizes.maxComputeWorkgroupSubgroups} * size));
 }
 
+/// A CPU driver counts too, so that tests reach that shader.
+bool has_fast_byte_dots(const Survey& survey, bool is_gpu) {
+  return survey.has(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) &&
+         (!is_gpu || survey
+                         .properties<VkPhysicalDeviceShaderIntegerDotProductProperties>(
+                             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)
+                         .integerDotProduct4x8BitPackedSignedAccelerated);
+}
+
 int count_compute_units(const Survey& survey, VkPhysicalDeviceType type) {
   if (survey.has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
     return static_cast<int>(survey
@@ -197,6 +206,7 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
   hardware.is_software = !info.is_gpu;
   hardware.packs_f16 = survey.features12().shaderFloat16 && (core12.shaderDenormPreserveFloat16 || !info.is_gpu);
   can_keep_subnormal_f16 = core12.shaderDenormPreserveFloat16;
+  hardware.dots_bytes = has_fast_byte_dots(survey, info.is_gpu);
   hardware.shared_bytes = limits.maxComputeSharedMemorySize;
   hardware.compute_units = count_compute_units(survey, properties.deviceType);
   hardware.max_bytes = std::min<std::uint64_t>(survey.properties11().maxMemoryAllocationSize, 0xFFFF0000);
@@ -247,6 +257,10 @@ FeatureChain::FeatureChain(const Adapter& adapter) {
   core12_.storageBuffer8BitAccess = core12_.bufferDeviceAddress = core12_.timelineSemaphore = VK_TRUE;
   core12_.shaderFloat16 = adapter.hardware.packs_f16;
   link(core12_, adapter.is_portability_subset ? "VK_KHR_portability_subset" : nullptr);
+  if (adapter.hardware.dots_bytes) {
+    dots_.shaderIntegerDotProduct = VK_TRUE;
+    link(dots_, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+  }
   if (adapter.controls_subgroups) {
     subgroups_.subgroupSizeControl = subgroups_.computeFullSubgroups = VK_TRUE;
     link(subgroups_, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);

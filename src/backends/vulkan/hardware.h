@@ -25,6 +25,8 @@ struct Hardware {
   bool relays = false;
   /// Whether shaders may do arithmetic on pairs of f16, subnormals included.
   bool packs_f16 = false;
+  /// Whether the dot product of four signed bytes is one instruction.
+  bool dots_bytes = false;
   int compute_units = 8;
   int subgroup = 32;
   int max_threads = 256;

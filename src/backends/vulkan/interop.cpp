@@ -27,6 +27,7 @@ Adapter adapter_for(const Instance& instance, const PhysicalDevice& physical, Ti
                "Vulkan: the {} tier needs an instance of version 1.3", to_string(tier));
   Adapter adapter(instance.api(), physical.handle);
   adapter.info.id = "vulkan:adopted";
+  adapter.hardware.dots_bytes = false;  // An application is asked for no extension that only speeds up int8.
   std::erase_if(adapter.info.tiers, [&](Tier other) { return physical.api_version < api_version_for(other); });
   adapter.choose_tier(tier);
   return adapter;

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <pumice/train.h>
+
 #include "ops/cases/layers.h"
 #include "ops/decoding.h"
 
@@ -90,6 +92,36 @@ auto window_attention_over(Shape grid) {
   };
 }
 
+void check_gradients(CaseGraph& c, const Value& y, const std::vector<Value>& values) {
+  const Value loss = sum(reshape(cast(y * c.input(y.shape()), DType::f32), {-1}), 0);
+  for (const Value& gradient : gradients(loss, values)) c.check(gradient);
+}
+
+void attention_backward(CaseGraph& c) {
+  const std::vector<std::int32_t> lengths{67, 40};
+  const Value q = c.input({2, 1, 37, 64}, {-3, 3});
+  const Value k = nan_padded(c, {2, 1, 131, 64}, lengths), v = nan_padded(c, {2, 1, 131, 64}, lengths);
+  check_gradients(c, attention(q, k, v, {.key_lengths = c.input(Tensor({2}, lengths))}), {q, k, v});
+}
+
+void causal_attention_backward(CaseGraph& c) {
+  const Value q = c.input({1, 70, 32}, {-3, 3}), k = c.input({1, 75, 32}), v = c.input(k.shape());
+  const Value y = attention(split_heads(q, 2), split_heads(k, 2), split_heads(v, 2), {.causal = true});
+  check_gradients(c, join_heads(y), {q, k, v});
+}
+
+void window_attention_backward(CaseGraph& c) {
+  const Value x = c.input({2, 12, 2, 12, 96});
+  const std::vector<Value> qkv = split(reshape(transpose(x, 1, 2), {4, 1, 144, 96}), {32, 32, 32}, 3);
+  check_gradients(c, transpose(reshape(attention(qkv[0], qkv[1], qkv[2]), {2, 2, 12, 12, 32}), 1, 2), {x});
+}
+
+void norm_backward(CaseGraph& c) {
+  const Value x = c.input({5, 768}, {1, 3}), odd = c.input({3, 2, 13});
+  check_gradients(c, norm_layer(c, x), {x});
+  check_gradients(c, layer_norm(odd), {odd});
+}
+
 /// Channels attend to channels, so the scores sum over every cell.
 auto channel_attention_over(Shape cells) {
   return [cells = std::move(cells)](CaseGraph& c) {
@@ -142,6 +174,10 @@ OpCases attention_cases() {
       {"attention_key_lengths", f32_and_f16, Match::rounded, attention_with_key_lengths},
       {"attention_masked", f32_and_f16, Match::layers, masked_attention},
       {"attention_large_scores", f32_and_f16, Match::rounded, attention_with_large_scores},
+      {"attention_backward", {DType::f16}, Match::layers, attention_backward},
+      {"attention_backward_causal", f32_and_f16, Match::layers, causal_attention_backward},
+      {"attention_backward_windows", {DType::f16}, Match::layers, window_attention_backward},
+      {"layer_norm_backward", f32_and_f16, Match::layers, norm_backward},
       {"window_attention", f32_and_f16, Match::layers, window_attention_over({2, 24, 24, 32})},
       {"window_attention_padded", f32_and_f16, Match::layers, window_attention_over({1, 16, 13, 64})},
       {"channel_attention", f32_and_f16, Match::layers, channel_attention_over({1, 2304, 64})},

@@ -224,23 +224,17 @@ AttentionTile portable_tile(const Attention& kernel, const Hardware& hardware) {
   const int team = team_for(depth, hardware.is_software ? 4 : 16, 1, std::min(hardware.subgroup, 8));
   const int threads = std::max(hardware.subgroup, std::min(default_threads, 16 * team));
   const int each = hardware.is_software || depth > 128 ? 1 : 2;
-  return {threads / team * each, depth > 64 ? 8 : 16, threads, nullptr, each};
-}
-
-std::array<Word, 5> tiled_strides(const View& view) {
-  if (!view) return {};
-  const auto batch = two_dims(view, 0), positions = two_dims(view, 2);
-  return {batch[0].stride, batch[1].stride, view.stride(1), positions[0].stride, positions[1].stride};
+  const bool packs = hardware.packs_f16 && kernel.q.dtype == DType::f16;
+  return {threads / team * each, depth > 64 ? 8 : 16, threads, packs ? &shaders::Attention::half : nullptr, each};
 }
 
 void encode_tiled(Encoder& encoder, const Attention& kernel) {
   using Shader = shaders::Attention;
   const Hardware& hardware = encoder.hardware();
   const AttentionTile tile = cooperative_tile(kernel, hardware).value_or(portable_tile(kernel, hardware));
-  const auto run_of = [](const View& view) { return view.is_flat(2) ? 0 : view.axes[2][1].size; };
   const auto batch = two_dims(kernel.q, 0);
-  const Shader::Table table{tiled_strides(kernel.q), tiled_strides(kernel.k), tiled_strides(kernel.v),
-                            tiled_strides(kernel.out), tiled_strides(kernel.mask)};
+  const Shader::Table table{row_strides(kernel.q), row_strides(kernel.k), row_strides(kernel.v),
+                            row_strides(kernel.out), row_strides(kernel.mask)};
   encoder.launch<Shader>({.threads = tile.threads,
                           .depth = kernel.q.size(3),
                           .value_depth = kernel.v.size(3),
@@ -250,8 +244,8 @@ void encode_tiled(Encoder& encoder, const Attention& kernel) {
                           .out_type = kernel.out.dtype,
                           .causal = kernel.causal,
                           .aligned = all_aligned({&kernel.q, &kernel.k, &kernel.v, &kernel.out}, 4),
-                          .query_run = run_of(kernel.q),
-                          .key_run = run_of(kernel.k),
+                          .query_run = row_run(kernel.q),
+                          .key_run = row_run(kernel.k),
                           .has_lengths = bool(kernel.key_lengths),
                           .has_mask = bool(kernel.mask),
                           .mask_type = kernel.mask.dtype,

@@ -51,6 +51,15 @@ inline std::array<plan::Dim, 2> two_dims(const plan::View& view, int axis) {
   return {dims.size() > 1 ? dims[0] : plan::Dim{}, dims.back()};
 }
 
+/// Of a [B, H, L, D] view, for lib/rows.glsl; 0 for an absent one.
+inline std::array<Word, 5> row_strides(const plan::View& view) {
+  if (!view) return {};
+  const auto batch = two_dims(view, 0), positions = two_dims(view, 2);
+  return {batch[0].stride, batch[1].stride, view.stride(1), positions[0].stride, positions[1].stride};
+}
+
+inline std::int64_t row_run(const plan::View& view) { return view.is_flat(2) ? 0 : view.axes[2][1].size; }
+
 /// Of an [N, C, H, W] view; 0 for an absent one.
 inline std::array<Word, 4> image_strides(const plan::View& view) {
   if (!view) return {};

@@ -41,7 +41,8 @@ MatvecShape team_shape(const plan::Matmul& kernel, const Hardware& hardware) {
           .cells = ceil_div(k / 8, team),
           .groups = blocks * row_groups,
           .column_step = blocks * teams * columns,
-          .loop_trips = ceil_div(blocks_needed, blocks)};
+          .loop_trips = ceil_div(blocks_needed, blocks),
+          .variant = kernel.b_scales && hardware.dots_bytes && !hardware.relays ? &shaders::Matvec::dots : nullptr};
 }
 
 /// Nothing if the KHR shader cannot take the product, or a tiled one is better.

@@ -3,6 +3,7 @@
 #include "backends/vulkan/kernels/kernels.h"
 #include "shaders/cross_entropy.h"
 #include "shaders/interpolate.h"
+#include "shaders/layer_norm_backward.h"
 #include "shaders/normalize.h"
 
 namespace pumice::vulkan {
@@ -46,6 +47,22 @@ bool has_short_rows(const Node& node, const Hardware& /*hardware*/) { return nod
 
 void encode(Encoder& encoder, const plan::LayerNorm& kernel) {
   encode_normalize(encoder, kernel.x, kernel.out, kernel.norm, false);
+}
+
+void encode(Encoder& encoder, const plan::LayerNormBackward& kernel) {
+  const std::int64_t rows = kernel.x.size(0), columns = kernel.x.size(1);
+  const int team = team_for(columns, 12);
+  encoder.launch<shaders::LayerNormBackward>(
+      {.x_type = kernel.x.dtype,
+       .dy_type = kernel.dy.dtype,
+       .out_type = kernel.dx.dtype,
+       .team = team,
+       .aligned = columns % 4 == 0 && all_aligned({&kernel.x, &kernel.dy, &kernel.dx, &kernel.gain}, 4),
+       .has_gain = bool(kernel.gain)},
+      {encoder.pointer(kernel.x), encoder.pointer(kernel.dy), encoder.pointer(kernel.gain), encoder.pointer(kernel.dx),
+       encoder.overflow_flag(), rows, columns, kernel.x.stride(0), kernel.dy.stride(0), kernel.dx.stride(0),
+       kernel.epsilon},
+      {ceil_div(rows * team, default_threads), 3 * ceil_div(columns, 4 * team)});
 }
 
 void encode(Encoder& encoder, const plan::Softmax& kernel) {

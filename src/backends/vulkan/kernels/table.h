@@ -4,12 +4,14 @@
 
 #include "backends/vulkan/encoder.h"
 #include "plan/kernels/attention.h"
+#include "plan/kernels/attention_backward.h"
 #include "plan/kernels/cached_attention.h"
 #include "plan/kernels/conv.h"
 #include "plan/kernels/cross_entropy.h"
 #include "plan/kernels/elementwise.h"
 #include "plan/kernels/interpolate.h"
 #include "plan/kernels/layer_norm.h"
+#include "plan/kernels/layer_norm_backward.h"
 #include "plan/kernels/matmul.h"
 #include "plan/kernels/max_pool.h"
 #include "plan/kernels/mlp.h"
@@ -20,17 +22,20 @@
 
 namespace pumice::vulkan {
 
-using Kernels = plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
-                                  plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::MaxPool,
-                                  plan::Mlp, plan::Reduce, plan::SelectTokens, plan::Softmax>;
+using Kernels =
+    plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
+                      plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::LayerNormBackward, plan::Matmul,
+                      plan::MaxPool, plan::Mlp, plan::Reduce, plan::SelectTokens, plan::Softmax>;
 
 void encode(Encoder& encoder, const plan::Elementwise& kernel);
 void encode(Encoder& encoder, const plan::Reduce& kernel);
 void encode(Encoder& encoder, const plan::Matmul& kernel);
 void encode(Encoder& encoder, const plan::Conv& kernel);
 void encode(Encoder& encoder, const plan::LayerNorm& kernel);
+void encode(Encoder& encoder, const plan::LayerNormBackward& kernel);
 void encode(Encoder& encoder, const plan::Softmax& kernel);
 void encode(Encoder& encoder, const plan::Attention& kernel);
+void encode(Encoder& encoder, const plan::AttentionBackward& kernel);
 void encode(Encoder& encoder, const plan::CachedAttention& kernel);
 void encode(Encoder& encoder, const plan::SelectTokens& kernel);
 void encode(Encoder& encoder, const plan::Interpolate& kernel);
@@ -42,6 +47,7 @@ bool suits_mlp(const plan::Mlp& kernel, const Hardware& hardware);
 bool suits_conv_transpose(const Node& node, const Hardware& hardware);
 bool suits_max_pool(const Node& node, const Hardware& hardware);
 bool suits_attention(const Node& node, const Hardware& hardware);
+bool suits_attention_backward(const Node& node, const Hardware& hardware);
 bool suits_cached_attention(const Node& node, const Hardware& hardware);
 bool suits_search(const Node& node, const Hardware& hardware);
 bool has_short_rows(const Node& node, const Hardware& hardware);
@@ -56,12 +62,14 @@ struct Composite {
 
 inline constexpr Composite composites[] = {
     {"attention", plan::Attention::lower, suits_attention},
+    {"attention_backward", plan::AttentionBackward::lower, suits_attention_backward},
     {"cached_attention", plan::CachedAttention::lower, suits_cached_attention},
     {"conv_transpose1d", plan::Conv::lower_transposed, suits_conv_transpose},
     {"elu", plan::Elementwise::lower, suits_always},
     {"gelu", plan::Elementwise::lower, suits_always},
     {"interpolate1d", plan::Interpolate::lower, suits_always},
     {"layer_norm", plan::LayerNorm::lower, has_short_rows},
+    {"layer_norm_backward", plan::LayerNormBackward::lower, has_short_rows},
     {"leaky_relu", plan::Elementwise::lower, suits_always},
     {"masked_attention", plan::Attention::lower, suits_attention},
     {"max_pool2d", plan::MaxPool::lower, suits_max_pool},
