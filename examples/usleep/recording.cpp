@@ -22,10 +22,13 @@ double quantile(std::vector<float>& values, double share) {
 void scale_channel(std::span<const float> raw, std::span<float> scaled) {
   std::vector<float> values(raw.begin(), raw.end());
   const double median = quantile(values, 0.5);
-  const double range = quantile(values, 0.75) - quantile(values, 0.25);
+  const double low = quantile(values, 0.25), high = quantile(values, 0.75);
+  const double range = high - low, limit = 20 * range;
+  // The authors clip around zero. That would flatten a channel with a large offset, so its median serves instead.
+  const double centre = low < -limit || high > limit ? median : 0;
   const double divisor = range > 0 ? range : 1;  // An electrode that came off gives a flat line.
   std::ranges::transform(raw, scaled.begin(), [&](float sample) {
-    return static_cast<float>(std::clamp((sample - median) / divisor, -20.0, 20.0));
+    return static_cast<float>((std::clamp<double>(sample, centre - limit, centre + limit) - median) / divisor);
   });
 }
 

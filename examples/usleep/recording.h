@@ -6,8 +6,8 @@
 
 namespace pumice::usleep {
 
-/// Reads a .npy file of shape [2, L] or [N, 2, L] as the network's "signal": each channel is centred on its median,
-/// divided by its interquartile range and clipped at 20 either way.
+/// Reads a .npy file of shape [2, L] or [N, 2, L] as the network's "signal": each channel is clipped at 20 times its
+/// interquartile range either way, then centred on its median and divided by that range.
 Tensor load_recordings(const std::string& path);
 
 }  // namespace pumice::usleep

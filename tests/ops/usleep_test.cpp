@@ -77,6 +77,18 @@ TEST(USleepExample, NamesWhatIsWrongWithARecording) {
   PUMICE_EXPECT_ERROR(usleep::load_recordings(saved_night(files, gap)), "night.npy", "NaN");
 }
 
+TEST(USleepExample, ClipsAroundZeroUnlessThatWouldFlattenTheChannel) {
+  // Half of the samples lie 1 above the offset and half 1 below, so the interquartile range is 2.
+  Tensor raw(DType::f32, {2, 3840});
+  const std::span<float> samples = raw.mutable_values<float>();
+  for (std::size_t i = 0; i < samples.size(); ++i) samples[i] = (i < 3840 ? 10.0F : 1000.0F) + (i % 2 == 0 ? 1 : -1);
+  samples[0] = samples[3840] = 1e5;
+  const Tensor signal = usleep::load_recordings(saved_night(Scratch(), raw));
+  EXPECT_EQ(signal.values<float>()[0], (40 - 10) / 2);
+  EXPECT_EQ(signal.values<float>()[3840], 20);
+  EXPECT_EQ(signal.values<float>()[3841], -0.5F);
+}
+
 TEST(USleepExample, AFlatChannelStaysFinite) {
   const Tensor signal = usleep::load_recordings(saved_night(Scratch(), seeded::tensor({2, 3840}, 0, 0, 5)));
   EXPECT_TRUE(is_close(signal, Tensor(DType::f32, {1, 2, 3840}), 0));

@@ -64,5 +64,12 @@ def seeded_model() -> USleep:
 
 
 def scaled(recordings: torch.Tensor) -> torch.Tensor:
-    low, median, high = torch.from_numpy(np.percentile(recordings.numpy(), [25, 50, 75], axis=-1, keepdims=True))
-    return ((recordings - median) / (high - low)).clamp(-20, 20).to(recordings.dtype)
+    """In the authors' order: clipping around zero, then robust scaling."""
+
+    def quartiles(signal: torch.Tensor) -> torch.Tensor:
+        return torch.from_numpy(np.percentile(signal.numpy(), [25, 50, 75], axis=-1, keepdims=True))
+
+    low, _, high = quartiles(recordings)
+    clipped = recordings.clamp(-20 * (high - low), 20 * (high - low))
+    low, median, high = quartiles(clipped)
+    return ((clipped - median) / (high - low)).to(recordings.dtype)
