@@ -29,8 +29,7 @@ class Printer {
 
   void print(const florence2::ImageReport& image) {
     if (!image.error.empty()) notify(image.error);
-    const bool is_stored = options_.job.sidecar || !options_.job.output.empty();
-    if (!options_.json && (is_stored || !image.error.empty())) return;
+    if (!options_.json && (options_.stores_results() || !image.error.empty())) return;
     const std::string text = options_.json ? image.json : readable_text(image, options_.job.task_label.has_value());
     if (bar_) bar_->clear();
     if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
@@ -39,10 +38,13 @@ class Printer {
   }
 
   void show(const florence2::JobProgress& progress) {
-    if (!bar_) bar_.emplace("images", static_cast<double>(progress.remaining));
-    bar_->show(static_cast<double>(progress.done + progress.failed));
-    if (progress.remaining == 0) bar_->clear();
+    const auto finished = static_cast<double>(progress.done + progress.failed);
+    if (!bar_) bar_.emplace(unit(), finished + static_cast<double>(progress.remaining), finished);
+    bar_->show(finished);
+    if (progress.remaining == 0) bar_.reset();  // More requests may come.
   }
+
+  const char* unit() const { return options_.job.request_file.empty() ? "images" : "requests"; }
 
  private:
   const Options& options_;
@@ -54,9 +56,12 @@ int run(Options options) {
   Printer printer(options);
   options.job.on_notice = [&](const std::string& text) { printer.notify(text); };
   options.job.on_image = [&](const florence2::ImageReport& image) { printer.print(image); };
-  options.job.on_progress = [&](const florence2::JobProgress& progress) { printer.show(progress); };
-
   bool was_accepted = false;
+  options.job.on_progress = [&](const florence2::JobProgress& progress) {
+    was_accepted = true;
+    printer.show(progress);
+  };
+
   std::optional<Device> device;
   std::optional<florence2::Model> model;
   if (options.model_options.precision == Precision::automatic) {
@@ -81,8 +86,8 @@ int run(Options options) {
   if (device) finish_profile(options.device, *device);
   if (counts.done + counts.failed != 1 || counts.done_before > 0) {
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    note(fmt::format("{} done, {} failed, {} done before; {:.1f} s, {:.1f} images/s", counts.done, counts.failed,
-                     counts.done_before, seconds, static_cast<double>(counts.done) / seconds));
+    note(fmt::format("{} done, {} failed, {} done before; {:.1f} s, {:.1f} {}/s", counts.done, counts.failed,
+                     counts.done_before, seconds, static_cast<double>(counts.done) / seconds, printer.unit()));
   }
   return counts.failed == 0 ? 0 : 1;
 }

@@ -15,6 +15,12 @@ struct Options {
   florence2::ModelOptions model_options;
   florence2::JobOptions job;
   bool json = false;
+
+  bool stores_results() const {
+    const florence2::DatasetOptions& dataset = job.dataset;
+    return job.sidecar || !job.output.empty() || !dataset.coco.empty() || !dataset.yolo.empty() ||
+           !dataset.masks.empty();
+  }
 };
 
 /// Nothing when the command line asked only for information, which has been printed. Throws UsageError.

@@ -10,13 +10,14 @@
 #include <vector>
 
 #include <pumice/florence2.h>
+#include <pumice/florence2_dataset.h>
 
 namespace pumice::florence2 {
 
-/// What became of one image.
+/// What became of one image, or of one line of a request file.
 struct ImageReport {
   std::string path;
-  /// Why it failed, starting with the path; or empty.
+  /// Why it failed, starting with the path, or with the request's line; or empty.
   std::string error;
   /// Those that an earlier run gave may be left out.
   std::vector<Answer> answers;
@@ -24,7 +25,7 @@ struct ImageReport {
   std::string json;
 };
 
-/// Counts of images.
+/// Counts of images, or of the lines of a request file.
 struct JobProgress {
   std::size_t done = 0;
   std::size_t failed = 0;
@@ -41,8 +42,11 @@ struct JobOptions {
   std::size_t shards = 1;
   ImageOptions image_options = {};
 
-  /// Each is asked of each image.
+  /// Each is asked of each image. A `ground` with no text takes the answer of the last caption before it.
   std::vector<Request> requests = {Request{}};
+  /// JSON Lines of requests, to answer in place of `inputs`; "-" is standard input. What a line leaves out comes from
+  /// `requests`, which must hold one.
+  std::string request_file = {};
   /// Answers to score, instead of generating one.
   std::vector<std::string> candidates = {};
   /// What JSON Lines give as the `task`; each request's tag when absent.
@@ -56,6 +60,12 @@ struct JobOptions {
   /// Writes photo.txt beside photo.jpg, unless it is there and `overwrite` is false.
   bool sidecar = false;
   bool overwrite = false;
+  std::string sidecar_extension = "txt";
+  /// Put before and after a sidecar's text, as they are.
+  std::string prefix = {};
+  std::string suffix = {};
+  /// Written when the run ends, from the answers of this run, earlier ones and other shards.
+  DatasetOptions dataset = {};
   /// A folder for annotated pictures, or empty; and their font, as for `draw`.
   std::string draw_folder = {};
   std::string font = {};

@@ -17,6 +17,14 @@ install_onnx_node_tests() {
     say "pip could not fetch them, so they will be skipped."
 }
 
+# Apart from the linters, or mypy would check the scripts against these packages' types.
+install_dataset_readers() {
+  [[ ! -d $venv/dataset-readers ]] || return 0
+  say "Installing pycocotools and supervision into .venv/"
+  pip_install --no-compile --target "$venv/dataset-readers" pycocotools==2.0.11 supervision==0.34.1 ||
+    say "pip could not fetch them, so the tests that read datasets back will be skipped."
+}
+
 install_linters() {
   ! cmp -s "$root/.ci/requirements.txt" "$venv/requirements.txt" || return 0
   say "Installing the Python linters into .venv/"

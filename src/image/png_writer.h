@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include <pumice/image.h>
@@ -8,5 +9,7 @@ namespace pumice::image {
 
 /// The bytes of an RGB PNG file, whose first chunk is IHDR. The image must have pixels.
 PUMICE_API std::string encode_png(const Image& image);
+/// The same for 8-bit grey, from `height` rows of `width` samples.
+PUMICE_API std::string encode_grey_png(const std::uint8_t* samples, int width, int height);
 
 }  // namespace pumice::image

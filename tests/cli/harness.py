@@ -6,6 +6,7 @@ import os
 import shutil
 import struct
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -22,6 +23,10 @@ COMMAND = [BINARY, "--model", str(MINIATURE), "--device", "cpu", "--threads", "2
 SCENES = ["native", "crowded", "empty", "tall"]
 
 Record = dict[str, Any]
+
+READERS = ROOT / ".venv/dataset-readers"
+sys.path.insert(0, str(READERS))
+needs_readers = unittest.skipUnless(READERS.is_dir(), "scripts/setup --tests installs pycocotools and supervision")
 
 
 def golden(scene: str, task: str = "<CAPTION>", **settings: Any) -> Record:

@@ -30,6 +30,7 @@ class PUMICE_API File {
   /// Takes over a descriptor that is open.
   File(std::string path, Descriptor descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
   static File for_reading(const std::string& path);
+  static File standard_input();
   /// Makes the file if need be. It can be read too, unless it is a pipe or a terminal.
   static File for_appending(const std::string& path);
   File(const File&) = delete;
@@ -45,6 +46,8 @@ class PUMICE_API File {
 
   /// Sets where the next read starts.
   void seek(std::uint64_t offset);
+  /// What is there now, though it waits for one byte. 0 at the end.
+  std::size_t read_some(char* to, std::size_t bytes);
   /// Appends to `text` until it holds `total` bytes or the file ends.
   void read_up_to(std::string& text, std::size_t total);
   /// Appends all that is left. Throws if `text` would pass `limit` bytes.
@@ -63,9 +66,6 @@ class PUMICE_API File {
   void unlock_byte(std::uint64_t offset);
 
  private:
-  /// 0 at the end.
-  std::size_t read_some(char* to, std::size_t bytes);
-
   std::string path_;
   Descriptor descriptor_;
 };

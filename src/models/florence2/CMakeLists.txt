@@ -24,9 +24,11 @@ target_link_libraries(pumice_florence2
   PRIVATE ZLIB::ZLIB $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 target_sources(pumice_florence2 PRIVATE
+  datasets/coco.cpp datasets/dataset.cpp datasets/masks.cpp datasets/own_files.cpp datasets/yolo.cpp
   drawing/built_in_font.cpp drawing/canvas.cpp drawing/draw.cpp drawing/font.cpp
-  jobs/file_id.cpp jobs/file_kinds.cpp jobs/inputs.cpp jobs/job.cpp jobs/journal.cpp jobs/json_lines.cpp
-  jobs/picture_file.cpp jobs/pipeline.cpp jobs/resume.cpp jobs/workers.cpp)
+  jobs/export.cpp jobs/file_id.cpp jobs/file_kinds.cpp jobs/inputs.cpp jobs/job.cpp jobs/journal.cpp
+  jobs/json_lines.cpp jobs/picture_file.cpp jobs/pipeline.cpp jobs/request_file.cpp jobs/resume.cpp jobs/run.cpp
+  jobs/view.cpp jobs/workers.cpp)
 # Without FreeType, labels are drawn in a built-in ASCII font.
 target_compile_definitions(pumice_florence2 PRIVATE PUMICE_FREETYPE=$<BOOL:${FREETYPE_FOUND}>)
 if(FREETYPE_FOUND)

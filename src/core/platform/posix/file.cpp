@@ -91,6 +91,13 @@ File File::for_reading(const std::string& path) {
   return open_file(path, O_RDONLY);
 }
 
+// Opening /dev/stdin fails on a socket, which is what Node.js gives its children.
+File File::standard_input() {
+  const int descriptor = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (descriptor < 0) fail_with_errno("standard input", "open");
+  return {"standard input", descriptor};
+}
+
 File File::for_appending(const std::string& path) {
   const bool is_stream = exists(path) && !is_file(path);
   return open_file(path, is_stream ? O_WRONLY : O_RDWR | O_CREAT | O_APPEND);

@@ -19,12 +19,12 @@ File open_file(const std::string& path, DWORD access, DWORD disposition, SECURIT
   return {path, handle};
 }
 
-File standard_output() {
+File standard_stream(DWORD which, const char* name) {
   HANDLE self = ::GetCurrentProcess(), copy = nullptr;
-  if (!::DuplicateHandle(self, ::GetStdHandle(STD_OUTPUT_HANDLE), self, &copy, 0, FALSE, DUPLICATE_SAME_ACCESS)) {
-    fail_with_last_error(standard_output_path, "open");
+  if (!::DuplicateHandle(self, ::GetStdHandle(which), self, &copy, 0, FALSE, DUPLICATE_SAME_ACCESS)) {
+    fail_with_last_error(name, "open");
   }
-  return {standard_output_path, copy};
+  return {name, copy};
 }
 
 OVERLAPPED position(std::uint64_t offset) {
@@ -72,8 +72,10 @@ File File::for_reading(const std::string& path) {
   return open_file(path, GENERIC_READ, OPEN_EXISTING);
 }
 
+File File::standard_input() { return standard_stream(STD_INPUT_HANDLE, "standard input"); }
+
 File File::for_appending(const std::string& path) {
-  if (path == standard_output_path) return standard_output();
+  if (path == standard_output_path) return standard_stream(STD_OUTPUT_HANDLE, standard_output_path);
   if (kind_of(path) == FileKind::other) return open_file(path, GENERIC_WRITE, OPEN_EXISTING);
   return open_file(path, GENERIC_READ | GENERIC_WRITE, OPEN_ALWAYS);
 }

@@ -29,6 +29,25 @@ float x_at(float y, Point from, Point to) {
 
 }  // namespace
 
+std::vector<Rectangle> runs_inside(std::span<const Point> ring, int width, int height) {
+  std::vector<Rectangle> runs;
+  std::vector<float> crossings;
+  for (int y = 0; y < height; ++y) {
+    crossings.clear();
+    for (std::size_t i = 0; i < ring.size(); ++i) {
+      const Point from = ring[i];
+      const Point to = ring[(i + 1) % ring.size()];
+      if ((from.y <= centre_of(y)) != (to.y <= centre_of(y))) crossings.push_back(x_at(centre_of(y), from, to));
+    }
+    std::sort(crossings.begin(), crossings.end());
+    for (std::size_t i = 0; i + 1 < crossings.size(); i += 2) {
+      const int left = pixel_from(crossings[i], width);
+      runs.push_back({left, y, pixel_from(crossings[i + 1], width) - left, 1});
+    }
+  }
+  return runs;
+}
+
 void Canvas::blend(int x, int y, Colour colour, float opacity) {
   if (x < 0 || y < 0 || x >= width() || y >= height()) return;
   std::uint8_t* pixel = &image_.mutable_pixels()[3 * (static_cast<std::size_t>(y) * width() + x)];
@@ -45,20 +64,7 @@ void Canvas::fill(const Rectangle& rectangle, Colour colour, float opacity) {
 }
 
 void Canvas::fill(std::span<const Point> ring, Colour colour, float opacity) {
-  std::vector<float> crossings;
-  for (int y = 0; y < height(); ++y) {
-    crossings.clear();
-    for (std::size_t i = 0; i < ring.size(); ++i) {
-      const Point from = ring[i];
-      const Point to = ring[(i + 1) % ring.size()];
-      if ((from.y <= centre_of(y)) != (to.y <= centre_of(y))) crossings.push_back(x_at(centre_of(y), from, to));
-    }
-    std::sort(crossings.begin(), crossings.end());
-    for (std::size_t i = 0; i + 1 < crossings.size(); i += 2) {
-      const int left = pixel_from(crossings[i], width());
-      fill({left, y, pixel_from(crossings[i + 1], width()) - left, 1}, colour, opacity);
-    }
-  }
+  for (const Rectangle& run : runs_inside(ring, width(), height())) fill(run, colour, opacity);
 }
 
 void Canvas::outline(std::span<const Point> ring, Colour colour, float thickness) {

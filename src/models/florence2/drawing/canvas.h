@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <vector>
 
 #include <pumice/image.h>
 
@@ -27,6 +28,9 @@ struct Rectangle {
            other.top < top + height;
   }
 };
+
+/// The pixels of an image whose centres `ring` encloses, by the even-odd rule, as parts of single rows.
+std::vector<Rectangle> runs_inside(std::span<const Point> ring, int width, int height);
 
 /// Paints on an image. Whatever lies outside it is clipped.
 class Canvas {

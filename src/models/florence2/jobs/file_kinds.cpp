@@ -36,12 +36,16 @@ bool is_camera_raw_name(const std::string& path) {
   return raw.contains(extension_of(path));
 }
 
+bool is_image_name(const std::string& path) {
+  static const std::set<std::string> images = {".jpg", ".jpeg", ".png",  ".webp", ".bmp", ".tif",  ".tiff",
+                                               ".gif", ".heic", ".heif", ".avif", ".jxl", ".jfif", ".jpe"};
+  return images.contains(extension_of(path));
+}
+
 bool looks_like_image(const std::string& path, platform::FileKind kind) {
-  static const std::set<std::string> images = {".jpg",  ".jpeg", ".png",  ".webp", ".bmp",  ".tif",
-                                               ".tiff", ".gif",  ".heic", ".heif", ".avif", ".jxl"};
   const std::string extension = extension_of(path);
   if (kind == platform::FileKind::other) return false;  // opening a pipe would wait for ever
-  if (images.contains(extension)) return true;
+  if (is_image_name(path)) return true;
   return extension != ".txt" && !is_camera_raw_name(path) && image::has_image_signature(path);
 }
 

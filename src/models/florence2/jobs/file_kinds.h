@@ -12,6 +12,8 @@ namespace pumice::florence2::jobs {
 /// By its name. Most such files start as a TIFF does, but their first page is a preview.
 bool is_camera_raw_name(const std::string& path);
 
+bool is_image_name(const std::string& path);
+
 /// By its name, so that a damaged or unsupported image is reported; else by its first bytes.
 bool looks_like_image(const std::string& path, platform::FileKind kind);
 

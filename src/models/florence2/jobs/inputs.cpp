@@ -1,5 +1,6 @@
 #include "models/florence2/jobs/inputs.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "core/platform/file.h"
 #include "core/platform/path.h"
 #include "image/signature.h"
+#include "models/florence2/datasets/dataset.h"
 #include "models/florence2/jobs/file_kinds.h"
 #include "models/florence2/jobs/picture_file.h"
 
@@ -24,8 +26,8 @@ std::string joined(const std::string& folder, const std::string& name) {
 std::string folder_of(const std::string& path) { return to_text(to_path(path).parent_path()); }
 std::string file_name_of(const std::string& path) { return to_text(to_path(path).filename()); }
 
-std::string with_extension(const std::string& path, const char* extension) {
-  return to_text(to_path(path).replace_extension(extension));
+std::string with_extension(const std::string& path, const std::string& extension) {
+  return to_text(to_path(path).replace_extension(to_path(extension)));
 }
 
 class InputLister {
@@ -38,6 +40,7 @@ class InputLister {
       return add({.path = path, .error = error}, file_name_of(path));
     }
     PUMICE_CHECK(!is_draw_folder(path), "--draw needs a folder other than the one that holds the images");
+    PUMICE_CHECK(!dataset_in(path), "{}: a dataset needs a folder other than the one that holds the images", path);
     const std::size_t before = inputs_.size();
     visited_.clear();
     add_folder(path, {});
@@ -80,9 +83,32 @@ class InputLister {
   }
 
   bool is_own_output(const std::string& path, FileKind kind) {
-    if (kind == FileKind::folder) return is_draw_folder(path);
-    return !job_.output.empty() && place_of(path) == place_of(job_.output);
+    if (kind == FileKind::folder) return is_draw_folder(path) || dataset_in(path);
+    const auto is_at = [&](const std::string& output) { return !output.empty() && place_of(path) == place_of(output); };
+    return is_at(job_.output) || std::ranges::any_of(job_.targets, [&](const DatasetTarget& target) {
+             return is_at(target.path) || is_at(target.journal);
+           });
   }
+
+  /// Null unless one of the job's datasets is written into this folder.
+  const DatasetTarget* dataset_in(const std::string& folder) const {
+    for (const DatasetTarget& target : job_.targets) {
+      if (platform::real_path(target.path) == platform::real_path(folder)) return &target;
+    }
+    return nullptr;
+  }
+
+  /// Whether it holds masks or links, which must not be taken for images.
+  bool is_dataset_folder(const std::string& folder) const {
+    const DatasetTarget* const target = dataset_in(folder);
+    // In this order, since another shard may be making the journal now.
+    PUMICE_CHECK(!target || platform::list_folder(folder).empty() || platform::exists(target->journal) ||
+                     platform::exists(datasets::folder_record(folder)),
+                 "{}: a dataset among the images needs a new folder, and this one holds other files", folder);
+    return target != nullptr;
+  }
+
+  bool is_sidecar_name(const std::string& path) const { return job_.sidecar && path.ends_with(job_.sidecar_extension); }
 
   /// From the root, with the links followed in all but the last name.
   std::string in_real_folder(const std::string& path) {
@@ -105,10 +131,11 @@ class InputLister {
     for (const auto& [name, kind] : entries) {
       if (name.starts_with('.')) continue;
       const std::string path = joined(folder, name);
+      if (kind != FileKind::folder && is_sidecar_name(path)) continue;
       if (kind == FileKind::folder ? !job_.recursive : !looks_like_image(path, kind)) {
         if (!is_own_output(path, kind)) passed_over_.add(path, kind);
       } else if (kind == FileKind::folder) {
-        add_folder(path, joined(relative, name));
+        if (!is_dataset_folder(path)) add_folder(path, joined(relative, name));
       } else if (!is_drawn(path)) {
         add({path}, joined(relative, name));
       }
@@ -119,9 +146,13 @@ class InputLister {
     std::map<std::string, Input*> owners;
     for (Input& input : inputs_) {
       if (!input.error.empty() || !platform::is_file(input.path)) continue;
-      const std::string sidecar = with_extension(input.path, ".txt");
+      const std::string sidecar = with_extension(input.path, job_.sidecar_extension);
       if (place_of(sidecar) == place_of(input.path)) {
         input.error = fmt::format("{}: its sidecar would replace it; rename it", input.path);
+        continue;
+      }
+      if (is_own_output(sidecar, FileKind::file)) {
+        input.error = fmt::format("{}: its sidecar would replace {}; rename one of them", input.path, sidecar);
         continue;
       }
       const std::string target = platform::follow_links(sidecar);
@@ -188,6 +219,13 @@ class InputLister {
 };
 
 }  // namespace
+
+std::vector<const Question*> questions_of(const Input& input, const Job& job) {
+  std::vector<const Question*> questions;
+  if (input.question) questions.push_back(input.question.get());
+  for (const Question& question : job.questions) questions.push_back(&question);
+  return questions;
+}
 
 Listing list_inputs(const Job& job) {
   InputLister lister(job);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,13 @@ struct Input {
   std::string picture = {};  ///< Likewise.
   std::string picture_mark = {};
   std::string error = {};  ///< Why it cannot be done, if that is known already.
+  /// For a line of a request file: its number from 1, and what it asks in place of the job's questions.
+  std::size_t line = 0;
+  std::shared_ptr<const Question> question = {};
 };
+
+/// None for a line that is wrong.
+std::vector<const Question*> questions_of(const Input& input, const Job& job);
 
 struct Listing {
   std::vector<Input> inputs;  ///< This shard's: the arguments in order, and each folder's images sorted by name.

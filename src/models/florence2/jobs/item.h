@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "models/florence2/jobs/file_id.h"
@@ -7,13 +8,16 @@
 
 namespace pumice::florence2::jobs {
 
-/// One image on its way from its file to its results.
+class View;
+
+/// One image, or one line of a request file, on its way to its results.
 struct Item : Input {
   std::vector<const Question*> questions = {};  ///< Those that are still open.
   std::vector<Answer> answers = {};             ///< One for each of them, once the image is loaded.
   std::size_t unanswered = 0;                   ///< How many of those the model has yet to fill.
-  PreparedImage prepared = {};                  ///< Its pixels are kept until then, in case f16 overflows.
-  Image original = {};                          ///< Kept for drawing only when the file cannot be read twice.
+  std::shared_ptr<View> view = {};              ///< Kept until then, in case f16 overflows.
+  Size size = {};
+  Image original = {};  ///< Kept for drawing only when the file cannot be read twice.
   FileId file = {};
   std::string notice = {};  ///< Why the model may not have seen the picture.
 

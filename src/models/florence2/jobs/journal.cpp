@@ -1,6 +1,7 @@
 #include "models/florence2/jobs/journal.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "core/check.h"
@@ -12,24 +13,38 @@
 namespace pumice::florence2::jobs {
 namespace {
 
-/// Locks stand on single bytes: this one while appending, and one further on for as long as a command runs.
-constexpr std::uint64_t append_byte = 0;
+/// Locks stand on single bytes: this one while appending, one of the next for as long as a command runs, and the
+/// last while a dataset is written.
+constexpr std::uint64_t append_byte = 0, command_bytes = 1U << 30, export_byte = append_byte + 1 + command_bytes;
 constexpr std::size_t journal_piece_bytes = std::size_t{1} << 16;
 
 std::string key_part(std::string_view text) { return fmt::format("{}:{}", text.size(), text); }
 
-std::string question_key(const Question& question, const std::vector<std::string>& candidates) {
-  std::string key = key_part(question.tag) + key_part(question.request.prompt.value_or("")) + key_part(question.input) +
-                    key_part(question.background);
-  for (const std::string& candidate : candidates) key += key_part(candidate);
+std::string string_in(const formats::Json& object, const char* name) {
+  const formats::Json& value = formats::member(object, name);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+/// The same as `question_key`, from a line. Of an error, only the request's line number tells it from another.
+std::string recorded_key(const formats::Json& record) {
+  const auto dumped = [&](const char* name) { return record.contains(name) ? record.at(name).dump() : ""; };
+  if (record.contains("error")) return dumped("line");
+  std::string key =
+      key_part(record.contains("input_from") ? "" : string_in(record, "input")) + key_part(dumped("crop"));
+  for (const char* name : {"task", "prompt", "background", "starts_with", "input_from", "input_starts_with"}) {
+    key += key_part(string_in(record, name));
+  }
+  for (const formats::Json& candidate : formats::member(record, "candidates"))
+    key += key_part(string_in(candidate, "text"));
   return key;
 }
 
 std::uint64_t command_byte(const Job& job) {
   std::string command = fmt::format("{}/{}", job.shard, job.shards);
   for (const std::string& input : job.inputs) command += key_part(platform::absolute_path(input));
+  if (!job.request_file.empty()) command += key_part(platform::absolute_path(job.request_file));
   for (const Question& question : job.questions) command += question_key(question, job.candidates);
-  return append_byte + 1 + std::hash<std::string>()(command) % (1U << 30);
+  return append_byte + 1 + std::hash<std::string>()(command) % command_bytes;
 }
 
 bool is_stream(const std::string& path) {
@@ -44,26 +59,30 @@ bool is_stream(const std::string& path) {
 
 }  // namespace
 
-class Journal::AppendLock {
- public:
-  explicit AppendLock(platform::File& file) : file_(file) { file_.lock_byte(append_byte); }
-  ~AppendLock() { file_.unlock_byte(append_byte); }
+std::string question_key(const Question& question, const std::vector<std::string>& candidates) {
+  const Question* const caption = question.caption;
+  // As a line gives them back.
+  const auto part = [](const std::string& text) { return key_part(valid_utf8(text)); };
+  std::string key = part(question.input) + part(question.crop ? formats::Json(*question.crop).dump() : "") +
+                    part(question.tag) + part(question.request.prompt.value_or("")) + part(question.background) +
+                    part(question.request.starts_with) + part(caption != nullptr ? caption->tag : "") +
+                    part(caption != nullptr ? caption->request.starts_with : "");
+  for (const std::string& candidate : candidates) key += part(candidate);
+  return key;
+}
 
- private:
-  platform::File& file_;
-};
-
-Journal::Journal(const Job& job)
-    : job_(job), is_stream_(is_stream(job.output)), file_(platform::File::for_appending(job.output)) {
+Journal::Journal(const Job& job, const std::string& path)
+    : job_(job), is_stream_(is_stream(path)), file_(platform::File::for_appending(path)) {
   if (is_stream_) return;
   if (!file_.try_lock_byte(command_byte(job))) {
     fail(ErrorKind::invalid_file, "{}: another run of this command is writing to it", file_.path());
   }
-  const AppendLock lock(file_);
+  const Lock lock(file_, append_byte);
   catch_up();
 }
 
-Journal::Lookup Journal::look_up(const std::string& image) const {
+Journal::Lookup Journal::look_up(const Input& input) const {
+  const std::string& image = input.path;
   std::optional<FileIdentifier> identifier;
   const auto describes_image = [&](const auto& line) {
     if (!line.second) return true;
@@ -71,26 +90,65 @@ Journal::Lookup Journal::look_up(const std::string& image) const {
     return identifier->matches(*line.second);
   };
   Lookup lookup;
-  for (const Question& question : job_.questions) {
-    const auto [first, last] = lines_.equal_range(key(image, &question));
+  for (const Question* question : questions_of(input, job_)) {
+    const auto [first, last] = lines_.equal_range(key(input, question));
     if (std::any_of(first, last, describes_image)) continue;
-    lookup.open.push_back(&question);
+    lookup.open.push_back(question);
     if (first != last && platform::is_file(image)) lookup.names_another_file = true;
   }
   return lookup;
 }
 
 void Journal::append(const Item& item) {
-  const AppendLock lock(file_);
+  const Lock lock(file_, append_byte);
   if (!is_stream_) catch_up();
   std::string lines;
   if (item.failed()) {
-    if (add_line(key(item.path, nullptr), std::nullopt)) lines = json_error_line(item);
+    if (add_line(key(item, nullptr), std::nullopt)) lines = json_error_line(item);
   } else {
     for (std::size_t i = 0; i < item.answers.size(); ++i) {
-      if (add_line(key(item.path, item.questions[i]), item.file)) lines += json_line(item, i);
+      if (add_line(key(item, item.questions[i]), item.file)) lines += json_line(item, i);
     }
   }
+  write_lines(lines);
+}
+
+void Journal::copy_answers(Journal& other, const std::vector<Input>& inputs) {
+  std::unordered_set<std::string> wanted;
+  for (const Input& input : inputs) {
+    for (const Question* question : questions_of(input, job_)) {
+      const std::string name = key(input, question);
+      const auto [first, last] = other.lines_.equal_range(name);
+      if (std::any_of(first, last, [&](const auto& line) { return !has_line(name, line.second); })) wanted.insert(name);
+    }
+  }
+  if (wanted.empty()) return;
+  other.for_each_answer([&](const Line& line) {
+    const std::string name = line.image_key + line.question_key;
+    if (!wanted.contains(name) || (line.file && line.file->contents.empty())) return;
+    const Lock lock(file_, append_byte);
+    catch_up();
+    if (add_line(name, line.file)) write_lines(std::string(line.text) + "\n");
+  });
+}
+
+void Journal::for_each_answer(const std::function<void(const Line&)>& visit) {
+  if (is_stream_) return;
+  {
+    const Lock lock(file_, append_byte);
+    catch_up();
+  }
+  std::uint64_t start = 0;
+  read_lines(start, known_bytes_, [&](std::string_view text) {
+    parse_line(text, [&](const Line& line) {
+      if (!line.record.contains("error")) visit(line);
+    });
+  });
+}
+
+Journal::Lock Journal::wait_for_export() { return {file_, export_byte}; }
+
+void Journal::write_lines(const std::string& lines) {
   file_.write(lines);
   known_bytes_ += lines.size();
   // After the write, so that no line goes unnoticed into a file that has lost its name.
@@ -102,23 +160,30 @@ void Journal::catch_up() {
   if (size == known_bytes_) return;
   if (size < known_bytes_) fail_as_changed(file_, "shortened");
   const std::uint64_t written = written_bytes(size);
-  file_.seek(known_bytes_);
+  const std::string unread = read_lines(known_bytes_, written, [&](std::string_view line) {
+    if (remember(line)) return;
+    fail(ErrorKind::invalid_file, "{}: not JSON Lines from byte {} on, so it was left as it is", file_.path(),
+         known_bytes_);
+  });
+  if (known_bytes_ < size) mend_end(unread, written);
+}
+
+std::string Journal::read_lines(std::uint64_t& start, std::uint64_t end,
+                                const std::function<void(std::string_view)>& visit) {
+  file_.seek(start);
   std::string unread;
   for (bool more = true; more && unread.size() <= formats::max_json_bytes;) {
     const std::size_t wanted = unread.size() + journal_piece_bytes;
-    file_.read_up_to(unread, std::min<std::uint64_t>(wanted, written - known_bytes_));
+    file_.read_up_to(unread, std::min<std::uint64_t>(wanted, end - start));
     more = unread.size() == wanted;
-    std::size_t start = 0;
-    for (std::size_t end = 0; (end = unread.find('\n', start)) != std::string::npos; start = end + 1) {
-      if (!remember(std::string_view(unread).substr(start, end - start))) {
-        fail(ErrorKind::invalid_file, "{}: not JSON Lines from byte {} on, so it was left as it is", file_.path(),
-             known_bytes_ + start);
-      }
+    std::size_t first = 0;
+    for (std::size_t last = 0; (last = unread.find('\n', first)) != std::string::npos; first = last + 1) {
+      visit(std::string_view(unread).substr(first, last - first));
+      start += last + 1 - first;
     }
-    known_bytes_ += start;
-    unread.erase(0, start);
+    unread.erase(0, first);
   }
-  if (known_bytes_ < size) mend_end(unread, written);
+  return unread;
 }
 
 /// A power cut can leave a file with its new size, but zeros in place of its last lines.
@@ -151,36 +216,36 @@ void Journal::mend_end(const std::string& unfinished, std::uint64_t written) {
   }
 }
 
-bool Journal::remember(std::string_view line) {
-  if (line.find_first_not_of(" \t\r") == std::string_view::npos) return true;
+bool Journal::parse_line(std::string_view text, const std::function<void(const Line&)>& visit) const {
+  if (text.find_first_not_of(" \t\r") == std::string_view::npos) return true;
   formats::Json record;
   try {
-    record = formats::parse_json(line, file_.path());
+    record = formats::parse_json(text, file_.path());
   } catch (const Error&) {
     return false;
   }
-  const auto text = [](const formats::Json& object, const char* name) {
-    const formats::Json& value = formats::member(object, name);
-    return value.is_string() ? value.get<std::string>() : "";
-  };
-  std::string key = image_key(text(record, "image"), text(record, "image_hex"));
-  if (!record.contains("error")) {
-    for (const char* name : {"task", "prompt", "input", "background"}) key += key_part(text(record, name));
-    for (const formats::Json& candidate : formats::member(record, "candidates"))
-      key += key_part(text(candidate, "text"));
-  }
   std::optional<FileId> file;
-  if (formats::member(record, "file_id").is_string()) file = {text(record, "file_id"), text(record, "file_time")};
-  lines_.emplace(std::move(key), std::move(file));
+  if (formats::member(record, "file_id").is_string())
+    file = {string_in(record, "file_id"), string_in(record, "file_time")};
+  visit({text, record, image_key(string_in(record, "image"), string_in(record, "image_hex")), recorded_key(record),
+         file});
   return true;
 }
 
-bool Journal::add_line(std::string key, std::optional<FileId> file) {
-  const auto is_same = [&](const auto& line) {
-    return !line.second || (file && !file->contents.empty() && line.second->contents == file->contents);
-  };
+bool Journal::remember(std::string_view line) {
+  return parse_line(line,
+                    [&](const Line& parsed) { lines_.emplace(parsed.image_key + parsed.question_key, parsed.file); });
+}
+
+bool Journal::has_line(const std::string& key, const std::optional<FileId>& file) const {
   const auto [first, last] = lines_.equal_range(key);
-  if (std::any_of(first, last, is_same)) return false;
+  return std::any_of(first, last, [&](const auto& line) {
+    return !line.second || (file && !file->contents.empty() && line.second->contents == file->contents);
+  });
+}
+
+bool Journal::add_line(std::string key, std::optional<FileId> file) {
+  if (has_line(key, file)) return false;
   lines_.emplace(std::move(key), std::move(file));
   return true;
 }
@@ -192,9 +257,10 @@ std::string Journal::image_key(const std::string& image, const std::string& hex)
 }
 
 /// A null question stands for the image's failure.
-std::string Journal::key(const std::string& image, const Question* question) const {
-  return image_key(valid_utf8(image), path_bytes(image)) +
-         (question != nullptr ? question_key(*question, job_.candidates) : "");
+std::string Journal::key(const Input& input, const Question* question) const {
+  const std::string image = image_key(valid_utf8(input.path), path_bytes(input.path));
+  if (question != nullptr) return image + question_key(*question, job_.candidates);
+  return input.line == 0 ? image : image + std::to_string(input.line);
 }
 
 }  // namespace pumice::florence2::jobs

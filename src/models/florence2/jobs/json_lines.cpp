@@ -54,22 +54,35 @@ std::string json_candidate(const Candidate& candidate) {
                      json_numbers(candidate.tokens), json_number(candidate.log_likelihood));
 }
 
+std::string json_line_number(const Item& item) {
+  return item.line == 0 ? "" : fmt::format(R"(, "line": {})", item.line);
+}
+
+}  // namespace
+
 std::string json_opening(const std::string& path) {
   const std::string bytes = path_bytes(path);
   return fmt::format(R"({{"image": {}{})", json_string(path),
                      bytes.empty() ? "" : R"(, "image_hex": )" + json_string(bytes));
 }
 
-}  // namespace
-
 std::string json_line(const Item& item, std::size_t index) {
   const Question& question = *item.questions[index];
   const Answer& answer = item.answers[index];
-  std::string line =
-      fmt::format(R"({}, "width": {}, "height": {}, "task": {})", json_opening(item.path), item.prepared.original.width,
-                  item.prepared.original.height, json_string(question.tag));
+  std::string line = fmt::format(R"({}{}, "width": {}, "height": {}, "task": {})", json_opening(item.path),
+                                 json_line_number(item), item.size.width, item.size.height, json_string(question.tag));
   if (question.request.prompt) line += R"(, "prompt": )" + json_string(*question.request.prompt);
   if (!question.input.empty()) line += R"(, "input": )" + json_string(question.input);
+  if (question.caption != nullptr) {
+    line += fmt::format(R"(, "input": {}, "input_from": {})", json_string(answer.request.text),
+                        json_string(question.caption->tag));
+    const std::string& start = question.caption->request.starts_with;
+    if (!start.empty()) line += R"(, "input_starts_with": )" + json_string(start);
+  }
+  if (const std::string& start = question.request.starts_with; !start.empty()) {
+    line += R"(, "starts_with": )" + json_string(start);
+  }
+  if (question.crop) line += R"(, "crop": )" + json_numbers(*question.crop);
   if (!question.background.empty()) line += R"(, "background": )" + json_string(question.background);
   line += answer.candidates.empty() ? json_result(answer.result)
                                     : R"(, "candidates": )" + json_list(answer.candidates, json_candidate);
@@ -80,7 +93,8 @@ std::string json_line(const Item& item, std::size_t index) {
 }
 
 std::string json_error_line(const Item& item) {
-  return fmt::format("{}, \"error\": {}}}\n", json_opening(item.path), json_string(item.error));
+  return fmt::format("{}{}, \"error\": {}}}\n", json_opening(item.path), json_line_number(item),
+                     json_string(item.error));
 }
 
 std::string path_bytes(const std::string& path) {

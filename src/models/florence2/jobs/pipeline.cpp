@@ -11,6 +11,7 @@
 #include "core/platform/system.h"
 #include "models/florence2/drawing/draw.h"
 #include "models/florence2/jobs/picture_file.h"
+#include "models/florence2/jobs/view.h"
 #include "models/florence2/jobs/workers.h"
 
 namespace pumice::florence2::jobs {
@@ -31,10 +32,11 @@ void attempt(Item& item, const Step& step) {
   }
 }
 
-std::string sidecar_text(const Item& item) {
+std::string sidecar_text(const Item& item, const Job& job) {
   std::string text;
   for (const Answer& answer : item.answers) text += drawing::text_of(answer) + "\n";
-  return text;
+  text.pop_back();
+  return job.prefix + text + job.suffix + "\n";
 }
 
 /// How many batches may be answered while an earlier image, with a long answer, keeps them from being reported.
@@ -45,12 +47,13 @@ constexpr std::chrono::seconds patience_for_a_file(1);
 /// Images are loaded, asked about and reported in order. Their answers end in any order.
 class Pipeline {
  public:
-  Pipeline(const Model& model, const Job& job, std::vector<Item> items)
-      : model_(&model),
+  Pipeline(ModelInUse& in_use, const Job& job, std::vector<Item> items)
+      : model_(in_use.model),
+        can_widen_(in_use.can_widen),
         job_(job),
         items_(std::move(items)),
-        batch_size_(std::min<std::size_t>(job.batch > 0 ? job.batch : model.default_batch(), items_.size())),
-        stream_(model.stream(static_cast<int>(batch_size_))),
+        batch_size_(std::min<std::size_t>(job.batch > 0 ? job.batch : model_->default_batch(), items_.size())),
+        stream_(model_->stream(static_cast<int>(batch_size_))),
         file_work_(items_.size()),
         workers_(std::min<std::size_t>(job.threads > 0 ? job.threads : platform::available_cores(), batch_size_)) {
     if (!job.draw_folder.empty()) font_.emplace(job.font);
@@ -58,7 +61,9 @@ class Pipeline {
 
   void run(const std::function<void(Item)>& report) {
     start_loading();
-    if (job_.candidates.empty()) model_->preload(job_.questions[0].request, static_cast<int>(batch_size_));
+    if (job_.candidates.empty() && !job_.questions.empty()) {
+      model_->preload(job_.questions[0].request, static_cast<int>(batch_size_));
+    }
     while (reported_ < items_.size()) {
       try {
         job_.candidates.empty() ? generate_some() : score_batch();
@@ -90,16 +95,11 @@ class Pipeline {
   }
 
   void load(Item& item) const {
-    // Before the pixels: if the file is replaced in between, the next run does it again.
-    FileIdentifier identifier(item.path);
-    ImageOptions image_options = job_.image_options;
-    image_options.notice = &item.notice;
-    const Image image = load_image(item.path, image_options);
-    item.file = identifier.id();
+    if (!item.view) item.view = std::make_shared<View>();
+    item.view->load(item, *model_, job_.image_options);
     PUMICE_CHECK(!job_.sidecar || platform::is_file(item.path), "only a regular file can have a sidecar");
-    item.prepared = model_->prepare(image);
+    PUMICE_CHECK(job_.targets.empty() || platform::is_file(item.path), "only a regular file can be in a dataset");
     for (const Question* question : item.questions) item.answers.push_back({question->request});
-    if (!item.picture.empty() && !platform::is_file(item.path)) item.original = image;
     item.unanswered = item.questions.size();
   }
 
@@ -120,6 +120,7 @@ class Pipeline {
     start_loading();
     // After an overflow, an item may come round again.
     if (item.unanswered > 0) item.unanswered = item.questions.size();
+    if (item.unanswered == 0) item.view.reset();
     return item.unanswered > 0;
   }
 
@@ -132,34 +133,82 @@ class Pipeline {
     while (wants_an_item()) {
       const std::size_t index = taken_;
       if (!take()) continue;
-      const Item& item = items_[index];
-      const EncodedImage image = stream_->encode(item.prepared);
-      for (std::size_t i = 0; i < item.answers.size(); ++i) {
-        running_[stream_->add(image, item.answers[i].request)] = {index, i};
+      View& view = *items_[index].view;
+      if (!is_encoded(view)) set_encoded(view, stream_->encode(view.prepared()));
+      for (std::size_t i = 0; i < items_[index].questions.size(); ++i) {
+        if (items_[index].questions[i]->caption == nullptr) ask({index, i});
       }
     }
     for (Outcome<Result>& outcome : stream_->advance()) {
-      record(running_.extract(outcome.id()).mapped(),
-             [&](Answer& answer) { answer.result = std::move(outcome.get()); });
+      const Asked asked = running_.extract(outcome.id()).mapped();
+      const View& view = *items_[asked.item].view;
+      record(asked, [&](Answer& answer) { answer.result = view.in_whole_image(std::move(outcome.get())); });
+      ground_caption(asked);
+    }
+  }
+
+  bool is_encoded(const View& view) const { return view.encoded && view.could_widen == can_widen_; }
+
+  void set_encoded(View& view, const EncodedImage& image) const {
+    view.encoded = image;
+    view.could_widen = can_widen_;
+  }
+
+  void ask(Asked asked) {
+    const Item& item = items_[asked.item];
+    const Request request = item.view->within(item.answers[asked.question].request);
+    try {
+      running_[stream_->add(item.view->encoded.value(), request)] = asked;
+    } catch (const Error& error) {
+      if (!is_one_items_fault(asked, error)) throw;
+      record(asked, [](Answer&) { throw; });
+    }
+  }
+
+  /// Asks the questions whose text is this one's answer.
+  void ground_caption(Asked caption) {
+    Item& item = items_[caption.item];
+    for (std::size_t i = caption.question + 1; i < item.questions.size(); ++i) {
+      if (item.questions[i]->caption != item.questions[caption.question]) continue;
+      item.answers[i].request.text = item.answers[caption.question].result.text;
+      if (item.failed() || item.answers[i].request.text.empty()) {
+        record({caption.item, i}, [](Answer& answer) { answer.result.kind = ResultKind::boxes; });
+      } else {
+        ask({caption.item, i});
+      }
     }
   }
 
   /// Failed items do not count, so that every batch but the last has the size that was compiled.
   void score_batch() {
     std::vector<std::size_t> batch;
+    std::vector<View*> views;
     std::vector<PreparedImage> prepared;
     while (taken_ < items_.size() && batch.size() < batch_size_) {
       if (!take()) continue;
       batch.push_back(taken_ - 1);
-      prepared.push_back(items_[batch.back()].prepared);
+      View* const view = items_[batch.back()].view.get();
+      if (is_encoded(*view) || (!views.empty() && views.back() == view)) continue;
+      views.push_back(view);
+      prepared.push_back(view->prepared());
     }
     const std::vector<EncodedImage> images = model_->encode(prepared);
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      for (std::size_t question = 0; question < items_[batch[i]].questions.size(); ++question) {
-        record({batch[i], question},
-               [&](Answer& answer) { answer.candidates = model_->score(images[i], answer.request, job_.candidates); });
+    for (std::size_t i = 0; i < views.size(); ++i) set_encoded(*views[i], images[i]);
+    for (const std::size_t index : batch) {
+      for (std::size_t question = 0; question < items_[index].questions.size(); ++question) {
+        record({index, question}, [&](Answer& answer) {
+          const View& view = *items_[index].view;
+          answer.candidates = model_->score(view.encoded.value(), view.within(answer.request), job_.candidates);
+        });
       }
     }
+  }
+
+  /// A prompt that only this item has may be wrong, as by its length.
+  bool is_one_items_fault(Asked asked, const Error& error) const {
+    const Item& item = items_[asked.item];
+    return error.kind() == ErrorKind::invalid_argument &&
+           (item.line > 0 || item.questions[asked.question]->caption != nullptr);
   }
 
   /// Values that are not finite may be one image's doing, so that image fails alone.
@@ -168,12 +217,12 @@ class Pipeline {
     try {
       fill(item.answers[asked.question]);
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::unsupported) throw;
+      if (error.kind() != ErrorKind::unsupported && !is_one_items_fault(asked, error)) throw;
       if (can_widen_ && dynamic_cast<const OverflowError*>(&error) != nullptr) throw;
       blame(item, error);
     }
     if (--item.unanswered > 0) return;
-    item.prepared.pixels = {};
+    item.view.reset();
     file_work_[asked.item] = write_files(item);
   }
 
@@ -193,7 +242,7 @@ class Pipeline {
     if (item.picture.empty() && item.sidecar.empty()) return {};
     return workers_.start([this, &item] {
       if (!item.picture.empty()) attempt(item, [&] { write_picture(item); });
-      if (!item.sidecar.empty()) attempt(item, [&] { platform::write_file(item.sidecar, {sidecar_text(item)}); });
+      if (!item.sidecar.empty()) attempt(item, [&] { platform::write_file(item.sidecar, {sidecar_text(item, job_)}); });
     });
   }
 
@@ -204,9 +253,9 @@ class Pipeline {
     save_picture(item.picture, image, item.picture_mark);
   }
 
-  const Model* model_;
+  const Model*& model_;
+  bool& can_widen_;
   const Job& job_;
-  bool can_widen_ = job_.on_overflow != nullptr;
   std::vector<Item> items_;
   std::size_t batch_size_;
   std::optional<drawing::Font> font_;
@@ -221,8 +270,7 @@ class Pipeline {
 
 }  // namespace
 
-void answer_items(const Model& model, const Job& job, std::vector<Item> items,
-                  const std::function<void(Item)>& report) {
+void answer_items(ModelInUse& model, const Job& job, std::vector<Item> items, const std::function<void(Item)>& report) {
   Pipeline(model, job, std::move(items)).run(report);
 }
 

@@ -1,5 +1,6 @@
 #include "models/florence2/jobs/workers.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace pumice::florence2::jobs {
@@ -39,6 +40,19 @@ void Workers::work() {
     task();
     lock.lock();
   }
+}
+
+void for_each_index(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& visit) {
+  threads = std::min(threads, count);
+  Workers workers(threads);
+  std::vector<std::future<void>> parts;
+  parts.reserve(threads);
+  for (std::size_t first = 0; first < threads; ++first) {
+    parts.push_back(workers.start([&, first] {
+      for (std::size_t i = first; i < count; i += threads) visit(i);
+    }));
+  }
+  for (std::future<void>& part : parts) part.get();
 }
 
 }  // namespace pumice::florence2::jobs

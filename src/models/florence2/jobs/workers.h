@@ -29,4 +29,10 @@ class Workers {
   std::vector<std::thread> threads_;
 };
 
+/// Calls `visit` with each index below `count`, on up to `threads` threads. Throws what one of the calls threw.
+void for_each_index(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& visit);
+
+/// For work that waits on a disk or a file server, where the number of cores does not matter.
+inline constexpr std::size_t disk_threads = 16;
+
 }  // namespace pumice::florence2::jobs
