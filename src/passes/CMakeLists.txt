@@ -17,6 +17,7 @@ target_sources(pumice PRIVATE
   plan/fuse_input_activations.cpp
   plan/fuse_mlps.cpp
   plan/fuse_norms.cpp
+  plan/fuse_query_projections.cpp
   plan/lower_to_kernels.cpp
   plan/make_plan.cpp
   plan/plan_memory.cpp

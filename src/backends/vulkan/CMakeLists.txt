@@ -8,7 +8,7 @@ pumice_add_shader(elementwise unrolled)
 pumice_add_shader(matmul half sum khr nv)
 pumice_add_shader(matvec dots relay khr khr_relay)
 pumice_add_shader(mlp nv)
-foreach(shader attention_decode search)
+foreach(shader attention_decode attention_projected search)
   pumice_add_shader(${shader} relay)
 endforeach()
 # Any other shader has no variants.

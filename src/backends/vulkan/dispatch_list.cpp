@@ -28,6 +28,7 @@ bool can_run(const plan::Kernel& kernel, const Hardware& hardware) {
   }
   if (const auto* conv = kernel.as<plan::Conv>()) return conv->norm ? is_depthwise(*conv) : is_implicit_product(*conv);
   if (const auto* mlp = kernel.as<plan::Mlp>()) return suits_mlp(*mlp, hardware);
+  if (const auto* both = kernel.as<plan::ProjectedAttention>()) return suits_projected_attention(*both, hardware);
   const auto* attention = kernel.as<plan::Attention>();
   return attention != nullptr && has_attention_kernel(*attention);
 }

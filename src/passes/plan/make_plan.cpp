@@ -20,6 +20,7 @@ plan::Plan make_plan(const Graph& graph, const plan::Target& target, const Compi
     fuse_mlps(plan, target);
   }
   if (options.precision == Precision::int8) quantize_weights(plan, target);
+  if (options.optimize) fuse_query_projections(plan, target);  // It leaves quantised weights alone.
   plan_memory(plan, target);
   return plan;
 }

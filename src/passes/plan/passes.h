@@ -29,6 +29,9 @@ void fuse_input_activations(plan::Plan& plan, const plan::Target& target);
 /// Joins a matmul with the one that reads it.
 void fuse_mlps(plan::Plan& plan, const plan::Target& target);
 
+/// Joins a matmul with the attention whose queries it makes.
+void fuse_query_projections(plan::Plan& plan, const plan::Target& target);
+
 /// Turns the constant matrices of the matmuls that the target wants into bytes, with a scale for each output channel.
 void quantize_weights(plan::Plan& plan, const plan::Target& target);
 

@@ -16,16 +16,17 @@
 #include "plan/kernels/max_pool.h"
 #include "plan/kernels/mlp.h"
 #include "plan/kernels/movement.h"
+#include "plan/kernels/projected_attention.h"
 #include "plan/kernels/reduce.h"
 #include "plan/kernels/select_tokens.h"
 #include "plan/kernels/softmax.h"
 
 namespace pumice::vulkan {
 
-using Kernels =
-    plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
-                      plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::LayerNormBackward, plan::Matmul,
-                      plan::MaxPool, plan::Mlp, plan::Reduce, plan::SelectTokens, plan::Softmax>;
+using Kernels = plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv,
+                                  plan::CrossEntropy, plan::Elementwise, plan::Interpolate, plan::LayerNorm,
+                                  plan::LayerNormBackward, plan::Matmul, plan::MaxPool, plan::Mlp,
+                                  plan::ProjectedAttention, plan::Reduce, plan::SelectTokens, plan::Softmax>;
 
 void encode(Encoder& encoder, const plan::Elementwise& kernel);
 void encode(Encoder& encoder, const plan::Reduce& kernel);
@@ -42,8 +43,10 @@ void encode(Encoder& encoder, const plan::Interpolate& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
 void encode(Encoder& encoder, const plan::MaxPool& kernel);
 void encode(Encoder& encoder, const plan::Mlp& kernel);
+void encode(Encoder& encoder, const plan::ProjectedAttention& kernel);
 
 bool suits_mlp(const plan::Mlp& kernel, const Hardware& hardware);
+bool suits_projected_attention(const plan::ProjectedAttention& kernel, const Hardware& hardware);
 bool suits_conv_transpose(const Node& node, const Hardware& hardware);
 bool suits_max_pool(const Node& node, const Hardware& hardware);
 bool suits_attention(const Node& node, const Hardware& hardware);
