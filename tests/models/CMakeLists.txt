@@ -7,7 +7,7 @@ pumice_add_test(models_test
   SOURCES answers_test.cpp checkpoint_test.cpp golden_test.cpp graph_test.cpp lora_test.cpp lora_tokens_test.cpp
           model_test.cpp pacing_test.cpp settings_test.cpp
   LIBRARIES pumice_model_cases)
-target_sources(models_test PRIVATE dataset_test.cpp job_test.cpp)
+target_sources(models_test PRIVATE dataset_test.cpp job_test.cpp stream_test.cpp)
 # lavapipe would spend three quarters of the time optimising shaders that run once.
 set_property(TEST models_test APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)
 

@@ -96,6 +96,7 @@ Request request_of(const Setting& record) {
   if (const std::vector<float> c = reals_of(record["region"]); !c.empty()) request.region = Box{c[0], c[1], c[2], c[3]};
   if (record["beams"]) request.beams = record["beams"].count(0);
   if (record["no_repeat"]) request.no_repeat = record["no_repeat"].count(0);
+  request.starts_with = record["starts_with"].text("");
   return request;
 }
 

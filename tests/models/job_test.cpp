@@ -3,6 +3,7 @@
 #include <pumice/florence2_job.h>
 
 #include <cmath>
+#include <filesystem>
 
 #include "models/cases.h"
 #include "support/errors.h"
@@ -36,6 +37,56 @@ TEST(FolderJob, GoesOnAfterACallbackThrew) {
   EXPECT_EQ(std::tuple(counts.done, counts.failed, counts.done_before, counts.remaining), std::tuple(2, 0, 1, 0));
   EXPECT_EQ(test::contents_of(options.output), lines);
   EXPECT_EQ(run_job(options, no_model).done_before, 3);
+}
+
+TEST(FolderJob, GoesOnInF32AfterAnOverflowAndReportsEachImageOnce) {
+  const test::Scratch scratch;
+  // With this deviation, any pixel but a black one is infinite in f16.
+  const std::string touchy = scratch.path("touchy");
+  std::filesystem::copy(miniature, touchy, std::filesystem::copy_options::recursive);
+  scratch.write("touchy/processor_config.json",
+                R"({"image_processor": {"size": 192, "image_mean": [0, 0, 0], "image_std": [1e-9, 1e-9, 1e-9]}})");
+  const std::string black = data_folder + "../image/misleading/black.png", scene = data_folder + "scenes/demo.png";
+  JobOptions options{.requests = {{.beams = 1, .max_tokens = 5}, {.task = Task::detect, .beams = 1, .max_tokens = 3}},
+                     .batch = 2};
+  for (const std::string& picture : {black, black, scene, black, scene}) {
+    const std::string name = std::to_string(options.inputs.size()) + ".png";
+    scratch.write(name, test::contents_of(picture));
+    options.inputs.push_back(scratch.path(name));
+  }
+  const Device cpu = Device::open("cpu");
+  const Model wide(touchy, cpu, {.precision = Precision::f32});
+  const EncodedImage image = wide.encode(load_image(scene));
+
+  for (const std::vector<std::string>& candidates : {std::vector<std::string>{}, {"A"}}) {
+    std::optional<Model> narrow(std::in_place, touchy, cpu, ModelOptions{.precision = Precision::f16});
+    std::vector<std::string> paths;
+    std::vector<std::vector<Answer>> answers;
+    options.candidates = candidates;
+    options.on_image = [&](const ImageReport& report) {
+      paths.push_back(report.path);
+      answers.push_back(report.answers);
+    };
+    options.on_overflow = [&](const OverflowError&) -> const Model& {
+      EXPECT_TRUE(narrow.has_value());
+      narrow.reset();
+      return wide;
+    };
+    ASSERT_EQ(run_job(options, [&]() -> const Model& { return narrow.value(); }).done, 5);
+    EXPECT_FALSE(narrow.has_value());
+    ASSERT_EQ(paths, options.inputs);
+    for (const int i : {2, 4}) {
+      ASSERT_EQ(answers[i].size(), 2);
+      for (const Answer& answer : answers[i]) {
+        if (candidates.empty()) {
+          EXPECT_EQ(answer.result.tokens, wide.run(image, answer.request).tokens);
+        } else {
+          EXPECT_NEAR(answer.candidates.at(0).log_likelihood,
+                      wide.score(image, answer.request, candidates)[0].log_likelihood, 1e-3);
+        }
+      }
+    }
+  }
 }
 
 TEST(FolderJob, RefusesWrongOptionsBeforeItAsksForTheModel) {

@@ -50,6 +50,26 @@ TEST(Settings, ThoseThatAreAppliedGiveTransformersScores) {
   }
 }
 
+TEST(Settings, BansAndPenaltiesGiveTransformersTokens) {
+  std::map<std::string, Records> by_settings;
+  for (const Setting& record : Setting::read(data_folder + "settings.json")["search_cases"].items()) {
+    by_settings[record["settings"].text("")].push_back(record);
+  }
+  ASSERT_EQ(by_settings.size(), 6U);
+  for (const auto& [settings, records] : by_settings) {
+    SCOPED_TRACE(settings);
+    const ScratchCheckpoint checkpoint(miniature);
+    checkpoint.edit("generation_config.json", R"("num_beams")", settings + R"(, "num_beams")");
+    const Model model = cpu_model(checkpoint.folder());
+    EXPECT_TRUE(model.config().notices.empty());
+    expect_answers(model, records);
+  }
+}
+
+TEST(Settings, AForcedStartGivesTransformersTokens) {
+  expect_answers(cpu_model(miniature), Setting::read(data_folder + "settings.json")["start_cases"].items());
+}
+
 TEST(Settings, ASearchSettingThatIsNotAppliedIsNamed) {
   const ScratchCheckpoint checkpoint(miniature);
   for (const auto& [key, value] :

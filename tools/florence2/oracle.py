@@ -23,6 +23,7 @@ class Request:
     text: str | None = None
     region: tuple[float, ...] | None = None  # pixels
     input_size: tuple[int, int] | None = None  # width and height, where they are not the checkpoint's
+    starts_with: str | None = None
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,14 @@ class Oracle:
     def _decode(self, ids: list[int]) -> str:
         return self.processor.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
 
-    def _generate(self, encoded: torch.Tensor, search: Search, nudge: float = 0.0) -> list[int]:
+    def _generate(self, encoded: torch.Tensor, search: Search, start: list[int], nudge: float = 0.0) -> list[int]:
         beam_settings = {"early_stopping": search.early_stopping, "length_penalty": search.length_penalty}
         return self.model.generate(
             encoder_outputs=_encoder_output(encoded),
+            decoder_input_ids=torch.tensor([start]),
             do_sample=False,
             num_beams=search.beams,
-            max_new_tokens=search.max_tokens,
+            max_new_tokens=search.max_tokens + 1 - len(start),
             no_repeat_ngram_size=search.no_repeat,
             logits_processor=LogitsProcessorList([Nudge(nudge)] if nudge else []),
             **(beam_settings if search.beams > 1 else {}),
@@ -111,13 +113,36 @@ class Oracle:
         return {key: parsed[key], "labels": parsed[f"{key}_labels"]}
 
     @torch.no_grad()
+    def first_token_odds(self, image: Image.Image, request: Request, temperature: float, top_k: int) -> Record:
+        """The tokens that sampling may draw after <s>, and their probabilities."""
+        asked, encoded = self._ask(image, request)
+        max_tokens = 3  # <s> and </s> are forced.
+        scores = self.model.generate(
+            encoder_outputs=_encoder_output(encoded),
+            do_sample=True,
+            num_beams=1,
+            temperature=temperature,
+            top_k=top_k,
+            max_new_tokens=max_tokens,
+            output_scores=True,
+            return_dict_in_generate=True,
+        ).scores
+        odds, tokens = scores[1][0].softmax(-1).topk(top_k)
+        drawn = {"tokens": tokens.tolist(), "probabilities": [round(p, 6) for p in odds.tolist()]}
+        return asked | {"max_tokens": max_tokens, "temperature": temperature} | drawn
+
+    @torch.no_grad()
     def answers(self, image: Image.Image, request: Request, searches: list[Search]) -> list[Record]:
         """A record for each search, except one that hangs on a near-tie, which rounding could break either way."""
         asked, encoded = self._ask(image, request)
+        start = [2]
+        if request.starts_with is not None:
+            asked["starts_with"] = request.starts_with
+            start += [0, *self.processor.tokenizer.encode(request.starts_with, add_special_tokens=False)]
         records = []
         for search in searches:
-            tokens = self._generate(encoded, search)
-            if any(self._generate(encoded, search, nudge) != tokens for nudge in (NUDGE, -NUDGE)):
+            tokens = self._generate(encoded, search, start)
+            if any(self._generate(encoded, search, start, nudge) != tokens for nudge in (NUDGE, -NUDGE)):
                 print(f"left out for a near-tie: {request} {search}")
                 continue
             text = self._decode([token for token in tokens if token > 2]).strip()  # 0 to 2 are <s>, <pad> and </s>
