@@ -21,6 +21,9 @@ add_suite(gemm)
 add_suite(growth)
 add_suite(kernels)
 add_suite(usleep LIBRARIES pumice_usleep)
+if(TARGET pumice_whisper)
+  add_suite(whisper LIBRARIES pumice_whisper)
+endif()
 if(PUMICE_VULKAN AND NOT BUILD_SHARED_LIBS)  # These reach into the backend.
   add_suite(tiles)
   set_source_files_properties(growth.cpp tiles.cpp PROPERTIES

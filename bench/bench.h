@@ -52,5 +52,6 @@ void run_kernels(const Settings& settings);
 void run_stream(const Settings& settings);
 void run_tiles(const Settings& settings);
 void run_usleep(const Settings& settings);
+void run_whisper(const Settings& settings);
 
 }  // namespace pumice::bench

@@ -40,6 +40,9 @@ Suite find_suite(const std::vector<std::string>& words) {
 #ifdef PUMICE_BENCH_USLEEP
   if (name == "usleep") return run_usleep;
 #endif
+#ifdef PUMICE_BENCH_WHISPER
+  if (name == "whisper") return run_whisper;
+#endif
   throw cli::UsageError("name one suite: " PUMICE_BENCH_SUITES);
 }
 

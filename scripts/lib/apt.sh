@@ -7,10 +7,10 @@ build_packages=(
   libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev python3
   libjpeg-dev libpng-dev libwebp-dev libtiff-dev libpcre2-dev libcurl4-openssl-dev libssl-dev
   libfreetype-dev fonts-dejavu-core libonnx-dev libprotobuf-dev protobuf-compiler
-  libvulkan-dev libvulkan1 mesa-vulkan-drivers glslang-tools spirv-cross
+  libsndfile1-dev libsoxr-dev libvulkan-dev libvulkan1 mesa-vulkan-drivers glslang-tools spirv-cross
 )
 # shellcheck disable=SC2034
-test_packages=(vulkan-validationlayers curl parallel python3-venv)
+test_packages=(vulkan-validationlayers curl parallel pocketsphinx-testdata python3-venv)
 # shellcheck disable=SC2034
 lint_packages=(git clang clang-format clang-tidy doxygen libclang-rt-dev llvm shellcheck python3-venv)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes tests/data/florence2/settings.json: the miniature's answers and scores after one edit to its settings files."""
+"""Writes tests/data/florence2/settings.json: the miniature's answers and scores after one edit to its settings."""
 
 import json
 import shutil
