@@ -72,7 +72,7 @@ struct WeightUpdate {
 
 void update_weights(const AdamW& adam, const WeightUpdate& step, OptimizerStates& states) {
   const auto averaged = [&](const Value& state, const Operand& sample, double beta) {
-    const Value next = state + subtract(sample, state) * (1 - beta);
+    Value next = state + subtract(sample, state) * (1 - beta);
     states.update_if(step.applies, state, next);
     return next;
   };
