@@ -1,4 +1,10 @@
-# The two kinds of target that the folders define.
+# The two kinds of target that the folders define, and how far each is optimised.
+
+# A model's time is spent in these targets. The others build graphs, parse flags and move files, and the presets
+# optimise them less, which shortens the build. A target's own options come later, and so win.
+set(PUMICE_COLD_OPTIONS "" CACHE STRING "More compiler options for the code that a model's speed does not depend on")
+set(hot_targets "pumice;pumice_vulkan_objects;pumice_image;pumice_tokenizer;pumice_florence2")
+add_compile_options("$<$<NOT:$<IN_LIST:$<TARGET_PROPERTY:NAME>,${hot_targets}>>:${PUMICE_COLD_OPTIONS}>")
 
 # pumice_add_library(NAME [SOURCES...]): a library that sees the private headers. pumice_onnx is also pumice::onnx.
 function(pumice_add_library name)
