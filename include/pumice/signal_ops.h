@@ -57,10 +57,10 @@ PUMICE_API RecurrentResult gru(const Value& x, const RecurrentWeights& weights, 
 
 // ---- Resampling images, with PyTorch's options
 
-enum class Sampling { linear, nearest, cubic };
+enum class ResampleMode { linear, nearest, cubic };
 
 struct Resize2dOptions {
-  Sampling mode = Sampling::linear;
+  ResampleMode mode = ResampleMode::linear;
   bool align_corners = false;  ///< Unlike `interpolate1d`'s, the default is PyTorch's. Not for `nearest`.
   bool antialias = false;      ///< Widens the filter when shrinking. Not for `nearest`.
 };
@@ -68,7 +68,7 @@ struct Resize2dOptions {
 PUMICE_API Value resize2d(const Value& x, Size2d size, const Resize2dOptions& options = {});
 
 struct GridSampleOptions {
-  Sampling mode = Sampling::linear;
+  ResampleMode mode = ResampleMode::linear;
   PadMode padding = PadMode::constant;  ///< `constant` is zeros, and `edge` PyTorch's "border". Not `wrap`.
   bool align_corners = false;
 };

@@ -29,10 +29,10 @@ std::vector<GridTap> grid_taps(const Value& coordinate, std::int64_t samples, co
     const Value inside = clamp(sample, 0, size - 1);
     return GridTap{cast(inside, DType::i32), weight, equal(sample, inside)};
   };
-  if (options.mode != Sampling::cubic) position = padded_position(position, size, options);
-  if (options.mode == Sampling::nearest) return {tap(round(position), full(position.graph(), DType::f32, {}, 1))};
+  if (options.mode != ResampleMode::cubic) position = padded_position(position, size, options);
+  if (options.mode == ResampleMode::nearest) return {tap(round(position), full(position.graph(), DType::f32, {}, 1))};
   const Value first = floor(position), t = position - first;
-  if (options.mode == Sampling::linear) return {tap(first, 1 - t), tap(first + 1, t)};
+  if (options.mode == ResampleMode::linear) return {tap(first, 1 - t), tap(first + 1, t)};
   const auto padded = [&](int step) { return padded_position(first + step, size, options); };
   return {tap(padded(-1), far_cubic(t + 1, sharp_cubic)), tap(padded(0), near_cubic(t, sharp_cubic)),
           tap(padded(1), near_cubic(1 - t, sharp_cubic)), tap(padded(2), far_cubic(2 - t, sharp_cubic))};

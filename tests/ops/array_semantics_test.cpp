@@ -119,7 +119,7 @@ TEST_F(ArrayOps, NameWhatIsWrong) {
   PUMICE_EXPECT_ERROR(stft(x, 8), "stft: f32[2, 3] is too short");
   PUMICE_EXPECT_ERROR(fft_conv1d(x, x, 3), "fft_conv1d: a lookahead of 3");
   PUMICE_EXPECT_ERROR(lstm(of({5, 1, 2}), {of({9, 2}), of({9, 3})}), "lstm: weight_hh", "f32[12, 3]");
-  PUMICE_EXPECT_ERROR(resize2d(x, 4, {Sampling::nearest, true}), "resize2d: nearest takes neither");
+  PUMICE_EXPECT_ERROR(resize2d(x, 4, {ResampleMode::nearest, true}), "resize2d: nearest takes neither");
   PUMICE_EXPECT_ERROR(grid_sample(of({1, 1, 2, 2}), of({1, 2, 2, 3})), "grid_sample: the grid, f32[1, 2, 2, 3]");
 }
 

@@ -82,11 +82,11 @@ Value swept_array_op(Recipe& r) {
   }
   if (r.op == "fft_conv1d") return fft_conv1d(x, r.operand('w'), r["lookahead"]);
   if (r.op == "resize2d") {
-    return resize2d(x, r.pair("size"), {static_cast<Sampling>(r["mode"]), r["aligned"] != 0, r["antialias"] != 0});
+    return resize2d(x, r.pair("size"), {static_cast<ResampleMode>(r["mode"]), r["aligned"] != 0, r["antialias"] != 0});
   }
   if (r.op == "grid_sample") {
     return grid_sample(x, 2 * r.operand('g'),
-                       {static_cast<Sampling>(r["mode"]), static_cast<PadMode>(r["padding"]), r["aligned"] != 0});
+                       {static_cast<ResampleMode>(r["mode"]), static_cast<PadMode>(r["padding"]), r["aligned"] != 0});
   }
   if (r.op == "cumsum") return cumsum(x, static_cast<int>(r["axis"]));
   if (r.op == "rms_norm") return rms_norm(x, r.operand('w'), {.epsilon = 1e-3});
