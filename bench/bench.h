@@ -51,6 +51,7 @@ void run_growth(const Settings& settings);
 void run_kernels(const Settings& settings);
 void run_stream(const Settings& settings);
 void run_tiles(const Settings& settings);
+void run_training(const Settings& settings);
 void run_usleep(const Settings& settings);
 void run_whisper(const Settings& settings);
 

@@ -37,6 +37,9 @@ Suite find_suite(const std::vector<std::string>& words) {
 #ifdef PUMICE_BENCH_TILES
   if (name == "tiles") return run_tiles;
 #endif
+#ifdef PUMICE_BENCH_TRAINING
+  if (name == "training") return run_training;
+#endif
 #ifdef PUMICE_BENCH_USLEEP
   if (name == "usleep") return run_usleep;
 #endif
@@ -81,7 +84,7 @@ int run_bench(int argc, char** argv) {
 
   const Suite suite = find_suite(suites);
   const std::vector<int> batches = parse_batches(batch_words);
-  if ((suites[0] == "florence2" || suites[0] == "stream") && model.empty())
+  if ((suites[0] == "florence2" || suites[0] == "stream" || suites[0] == "training") && model.empty())
     throw cli::UsageError(suites[0] + " needs --model DIR");
   // Profiling slows every run, so the suites turn it on themselves, after the timing.
   const bool profile = std::exchange(flags.profile, false);

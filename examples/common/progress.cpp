@@ -28,7 +28,7 @@ ProgressBar::ProgressBar(std::string unit, double total, double done)
       done_at_start_(done),
       enabled_(console::terminal_columns() > 0 && total > 1) {}
 
-void ProgressBar::show(double done) {
+void ProgressBar::show(double done, const std::string& status) {
   constexpr std::size_t cells = 20;
   const Clock::time_point now = Clock::now();
   if (!enabled_ || (visible_ && now - drawn_at_ < std::chrono::milliseconds(100))) return;
@@ -38,6 +38,7 @@ void ProgressBar::show(double done) {
     const double rate = (done - done_at_start_) / std::chrono::duration<double>(now - start_).count();
     line += fmt::format(", {:.{}f}/s, {} left", rate, rate < 1 ? 2 : 1, clock_time((total_ - done) / rate));
   }
+  if (!status.empty()) line += ", " + status;
   // A line that wraps could not be erased.
   std::fputs((erase_line + line.substr(0, console::terminal_columns() - 1)).c_str(), stderr);
   drawn_at_ = now;

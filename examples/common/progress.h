@@ -14,8 +14,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
-  /// Redraws a few times a second at most, and always after `clear`.
-  void show(double done);
+  /// Redraws a few times a second at most, and always after `clear`. `status` ends the line.
+  void show(double done, const std::string& status = {});
   /// Call it before printing anything else.
   void clear();
 

@@ -8,7 +8,6 @@
 #include "common/terminal.h"
 
 namespace pumice::cli {
-namespace {
 
 std::string locate_with_progress(const std::string& name, decltype(florence2::locate)& locate) {
   constexpr double megabyte = 1e6;
@@ -33,8 +32,6 @@ std::string locate_with_progress(const std::string& name, decltype(florence2::lo
   };
   return locate(name, options);
 }
-
-}  // namespace
 
 florence2::Model load_model(const std::string& name, const Device& device, florence2::ModelOptions options) {
   if (!options.tokenizer.empty()) {

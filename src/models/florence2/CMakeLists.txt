@@ -26,6 +26,8 @@ target_link_libraries(pumice_florence2
 target_sources(pumice_florence2 PRIVATE
   datasets/coco.cpp datasets/dataset.cpp datasets/masks.cpp datasets/own_files.cpp datasets/yolo.cpp
   drawing/built_in_font.cpp drawing/canvas.cpp drawing/draw.cpp drawing/font.cpp
+  finetune/adapter_layout.cpp finetune/annotations.cpp finetune/examples.cpp finetune/finetune.cpp
+  finetune/image_store.cpp finetune/loss_graph.cpp finetune/loss_plot.cpp finetune/saved_run.cpp finetune/trainer.cpp
   jobs/export.cpp jobs/file_id.cpp jobs/file_kinds.cpp jobs/inputs.cpp jobs/job.cpp jobs/journal.cpp
   jobs/json_lines.cpp jobs/picture_file.cpp jobs/pipeline.cpp jobs/request_file.cpp jobs/resume.cpp jobs/run.cpp
   jobs/view.cpp jobs/workers.cpp)

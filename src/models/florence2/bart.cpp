@@ -54,10 +54,13 @@ Value run_stack(const nn::Scope& stack, const TextStack& sizes, Value x, const S
     const nn::Scope layer = stack / "layers" / i, own = layer / "self_attn";
     const Value q = square_linear(own / "q_proj", x), k = square_linear(own / "k_proj", x);
     x = add_attended(layer, "self_attn", x, attend(own, q, k, square_linear(own / "v_proj", x)));
-    if (cross.keys_values) {
+    if (cross.keys_values || cross.encoded) {
       const Value queries = square_linear(layer / "encoder_attn.q_proj", x);
-      const Value by_layer = transpose(cross.keys_values, 0, 1);
-      const Value keys = entry_of(by_layer, 2 * i), values = entry_of(by_layer, 2 * i + 1);
+      const auto projected = [&](const char* name, int entry) {
+        if (cross.keys_values) return entry_of(transpose(cross.keys_values, 0, 1), entry);
+        return nn::split_heads(square_linear(layer / name, cross.encoded), sizes.heads);
+      };
+      const Value keys = projected("encoder_attn.k_proj", 2 * i), values = projected("encoder_attn.v_proj", 2 * i + 1);
       const Value attended = nn::cross_attention(queries, keys, values, {.key_lengths = cross.lengths});
       x = add_attended(layer, "encoder_attn", x, attended);
     }
@@ -115,10 +118,10 @@ Value decode_step(const Config& config, const nn::Scope& model, const Value& tok
   return run_stack(model / stack_path(Stack::decoder), config.decoder, x, attend, cross);
 }
 
-Value token_logits(const nn::Scope& model, const Value& hidden) {
+Value token_logits(const nn::Scope& model, const Value& hidden, DType dtype) {
   Value logits = nn::linear(model / "lm_head", hidden, {.bias = false});
   if (model.contains(logit_bias_name)) logits = logits + squeeze(model.param(logit_bias_name, {1, logits.dim(-1)}), 0);
-  return cast(logits, DType::f32);
+  return cast(logits, dtype);
 }
 
 }  // namespace pumice::florence2

@@ -23,6 +23,8 @@ Value encode_text(const Config& config, const nn::Scope& model, const Value& emb
 struct CrossAttentionCache {
   Value keys_values;  ///< [B, 2 layers, heads, S, head width]: each layer's keys, then its values.
   Value lengths;      ///< i32 [B], or empty.
+  /// In place of `keys_values`, when nothing is reused: the encoder's output, which each layer projects for itself.
+  Value encoded = {};
 };
 
 /// `CrossAttentionCache::keys_values` from the encoder's output.
@@ -36,7 +38,7 @@ Value decode_sequences(const Config& config, const nn::Scope& model, const Value
 Value decode_step(const Config& config, const nn::Scope& model, const Value& tokens, const nn::CacheIndex& index,
                   const CrossAttentionCache& cross);
 
-/// [..., text width] to f32 [..., vocabulary].
-Value token_logits(const nn::Scope& model, const Value& hidden);
+/// [..., text width] to [..., vocabulary].
+Value token_logits(const nn::Scope& model, const Value& hidden, DType dtype = DType::f32);
 
 }  // namespace pumice::florence2

@@ -16,17 +16,6 @@ nn::Scope new_graph(const char* name, const Config& config, const WeightSource& 
   return model_scope(Graph(name), weights, {.dtype = dtype});
 }
 
-Value normalise_pixels(const Config& config, const Value& bytes) {
-  std::vector<float> scales, shifts;
-  for (int channel = 0; channel < 3; ++channel) {
-    scales.push_back(1 / (255 * config.pixel_deviation[channel]));
-    shifts.push_back(-config.pixel_mean[channel] / config.pixel_deviation[channel]);
-  }
-  const Value scale = bytes.graph().constant(Tensor({3}, scales));
-  const Value shift = bytes.graph().constant(Tensor({3}, shifts));
-  return cast(bytes, DType::f32) * scale + shift;
-}
-
 Value cross_cache_input(const Config& config, const nn::Scope& model, const EncoderShape& shape) {
   const TextStack& decoder = config.decoder;
   const int head_width = config.text_width / decoder.heads;

@@ -56,15 +56,6 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
 
 float bin_width(int extent) { return static_cast<float>(extent / static_cast<double>(location_bins)); }
 
-std::string region_tokens(const Box& box, Size size) {
-  for (const float coordinate : {box.x1, box.y1, box.x2, box.y2}) {
-    PUMICE_CHECK(std::isfinite(coordinate), "a region has the coordinate {}", coordinate);
-  }
-  return fmt::format("<loc_{}><loc_{}><loc_{}><loc_{}>", bin_of_pixel(box.x1, size.width),
-                     bin_of_pixel(box.y1, size.height), bin_of_pixel(box.x2, size.width),
-                     bin_of_pixel(box.y2, size.height));
-}
-
 /// A model card's tag stands for its task's prompt, and the rest is the task's input.
 std::string expand_tag(const std::string& prompt) {
   const std::optional<Task> task = task_in_prompt(prompt);
@@ -107,6 +98,15 @@ std::optional<Task> task_in_prompt(std::string_view prompt) {
     if (at == 0 || (at != std::string::npos && task_input(task) != TaskInput::none)) return task;
   }
   return std::nullopt;
+}
+
+std::string region_tokens(const Box& box, Size size) {
+  for (const float coordinate : {box.x1, box.y1, box.x2, box.y2}) {
+    PUMICE_CHECK(std::isfinite(coordinate), "a region has the coordinate {}", coordinate);
+  }
+  return fmt::format("<loc_{}><loc_{}><loc_{}><loc_{}>", bin_of_pixel(box.x1, size.width),
+                     bin_of_pixel(box.y1, size.height), bin_of_pixel(box.x2, size.width),
+                     bin_of_pixel(box.y2, size.height));
 }
 
 std::string prompt_of(const Request& request, Size size) {

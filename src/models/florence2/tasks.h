@@ -12,6 +12,9 @@ Reading reading_of(Task task);
 /// The text that the encoder reads for a request on an image of `size`. Throws if the task's input is missing.
 PUMICE_API std::string prompt_of(const Request& request, Size size);
 
+/// Four location tokens.
+std::string region_tokens(const Box& box, Size size);
+
 // Between pixels along a side of `extent` and location bins, rounding in f32 as PyTorch does.
 int bin_of_pixel(float pixel, int extent);
 float pixel_of_bin(int bin, int extent);

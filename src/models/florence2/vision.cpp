@@ -121,6 +121,17 @@ int image_token_count(const Config& config, const WeightNames& names, Size size)
   return static_cast<int>(cells) + 1;
 }
 
+Value normalise_pixels(const Config& config, const Value& bytes) {
+  std::vector<float> scales, shifts;
+  for (int channel = 0; channel < 3; ++channel) {
+    scales.push_back(1 / (255 * config.pixel_deviation[channel]));
+    shifts.push_back(-config.pixel_mean[channel] / config.pixel_deviation[channel]);
+  }
+  const Value scale = bytes.graph().constant(Tensor({3}, scales));
+  const Value shift = bytes.graph().constant(Tensor({3}, shifts));
+  return cast(bytes, DType::f32) * scale + shift;
+}
+
 Value image_tokens(const Config& config, const nn::Scope& model, const Value& pixels) {
   PUMICE_CHECK(!config.stages.empty(), "the config has no vision stages");
   const WeightNames names(model.weights());
