@@ -13,14 +13,6 @@
 namespace pumice::onnx {
 namespace {
 
-/// The stages that one run went through, and what each but the last gave. Routes share the stages before they part.
-struct Route {
-  std::vector<BoundInput> inputs;
-  std::vector<std::shared_ptr<CompiledStage>> stages = {};
-  std::vector<std::string> outcomes = {};
-  ImportReport report = {};
-};
-
 TensorInfo info_of(const ValueSpec& value) {
   TensorInfo info{value.name};
   if (const std::optional<ElementType> type = find_element_type(value.element_type); type && value.is_tensor) {
@@ -33,6 +25,14 @@ TensorInfo info_of(const ValueSpec& value) {
 }
 
 }  // namespace
+
+/// The stages that one run went through, and what each but the last gave. Routes share the stages before they part.
+struct Route {
+  std::vector<BoundInput> inputs;
+  std::vector<std::shared_ptr<CompiledStage>> stages = {};
+  std::vector<std::string> outcomes = {};
+  ImportReport report = {};
+};
 
 struct SessionData {
   SessionData(std::shared_ptr<const ModelData> source, const Parameters& parameters, const SessionOptions& chosen)
