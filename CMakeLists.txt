@@ -42,14 +42,9 @@ endif()
 if(PUMICE_EMBEDDABLE OR BUILD_SHARED_LIBS)
   set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 endif()
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${PUMICE_WERROR}>:-Werror>)
-# Above -O1, g++ 12 warns falsely inside std::string and std::vector.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13
-   AND NOT CMAKE_CXX_FLAGS_RELEASE STREQUAL -O1)
-  add_compile_options(-Wno-restrict -Wno-free-nonheap-object)
-endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(cmake/Compilers.cmake)
 include(cmake/Targets.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)

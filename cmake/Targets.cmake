@@ -14,6 +14,7 @@ function(pumice_add_library name)
   # Until 1.0, a minor release may change the binary interface.
   set_target_properties(${name} PROPERTIES
     EXPORT_NAME ${alias}
+    DEFINE_SYMBOL PUMICE_BUILDING_DLL
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_compile_features(${name} PUBLIC cxx_std_20)
@@ -29,7 +30,7 @@ function(pumice_add_test name)
   add_executable(${name} ${ARG_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
   # A test's own code takes far longer to optimise than to run.
-  target_compile_options(${name} PRIVATE -O0)
+  target_compile_options(${name} PRIVATE ${pumice_unoptimised})
   target_link_libraries(${name} PRIVATE pumice::pumice ${ARG_LIBRARIES} fmt::fmt GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()

@@ -6,4 +6,4 @@ target_include_directories(pumice_cli PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 target_compile_definitions(pumice_cli PRIVATE PUMICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pumice_cli PUBLIC pumice::pumice pumice_console fmt::fmt PRIVATE CLI11::CLI11)
 # Parsing flags takes no time, and optimising CLI11 takes a lot.
-target_compile_options(pumice_cli PRIVATE -O0)
+target_compile_options(pumice_cli PRIVATE ${pumice_unoptimised})

@@ -3,7 +3,7 @@ file(GLOB lessons CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS lessons)
   cmake_path(GET source STEM name)
   add_executable(lesson_${name} ${source})
-  target_compile_options(lesson_${name} PRIVATE -O0)  # The library does the work.
+  target_compile_options(lesson_${name} PRIVATE ${pumice_unoptimised})  # The library does the work.
   target_link_libraries(lesson_${name} PRIVATE pumice::pumice)
   if(PUMICE_TESTS)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})

@@ -19,4 +19,4 @@ pumice_add_library(pumice_image
   webp.cpp)
 target_link_libraries(pumice_image PUBLIC pumice::pumice PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF PkgConfig::pumice_webp)
 # The blend needs the vectoriser, and a fused multiply-add could round a weight otherwise than Pillow does.
-set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS "${pumice_vectorised};${pumice_unfused}")

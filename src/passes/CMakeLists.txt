@@ -24,4 +24,4 @@ target_sources(pumice PRIVATE
   plan/quantize_weights.cpp)
 # Its loops over whole matrices rely on the vectoriser.
 set_source_files_properties(plan/quantize_weights.cpp TARGET_DIRECTORY pumice PROPERTIES
-  COMPILE_OPTIONS -O3 SKIP_UNITY_BUILD_INCLUSION ON)
+  COMPILE_OPTIONS "${pumice_vectorised}" SKIP_UNITY_BUILD_INCLUSION ON)

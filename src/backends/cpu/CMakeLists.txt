@@ -27,8 +27,9 @@ target_sources(pumice PRIVATE
 # The inner loops are optimised in every build type. simd.cpp is vectorised by hand, and gains nothing from -O3.
 # It fuses a multiplication with an addition only where it says so, which keeps equal inputs giving equal results.
 set_source_files_properties(${inner_loops} TARGET_DIRECTORY pumice PROPERTIES
-  COMPILE_OPTIONS -O3 SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(simd/simd.cpp TARGET_DIRECTORY pumice PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
+  COMPILE_OPTIONS "${pumice_vectorised}" SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(simd/simd.cpp TARGET_DIRECTORY pumice PROPERTIES
+  COMPILE_OPTIONS "${pumice_optimised};${pumice_unfused}")
 # Under UBSan its unrolled loops take minutes to compile. ASan still checks them.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*undefined")
   set_property(SOURCE simd/simd.cpp TARGET_DIRECTORY pumice APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined)

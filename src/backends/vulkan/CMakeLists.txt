@@ -45,5 +45,6 @@ set(pumice_vulkan_includes ${pumice_generated} ${pumice_generated}/vulkan-header
 set(pumice_vulkan_definitions $<$<BOOL:${pumice_cooperative_shaders}>:PUMICE_COOPERATIVE_SHADERS> CACHE INTERNAL "")
 target_include_directories(pumice_vulkan_objects PRIVATE
   ${pumice_vulkan_includes} ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(pumice_vulkan_objects PRIVATE ${pumice_vulkan_definitions})
+target_compile_definitions(pumice_vulkan_objects PRIVATE
+  ${pumice_vulkan_definitions} $<$<BOOL:${BUILD_SHARED_LIBS}>:PUMICE_BUILDING_DLL>)
 target_link_libraries(pumice_vulkan_objects PRIVATE fmt::fmt)
