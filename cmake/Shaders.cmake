@@ -21,6 +21,8 @@ else()
   message(STATUS "Building only the portable Vulkan tier, with glslang ${glslang_version}. Tensor cores need glslang 15.1 "
     "and the headers of Vulkan SDK 1.4.304, or newer: install the SDK, or micromamba and then run scripts/setup.")
 endif()
+# For the Python package, which refuses to lose them in silence.
+set_target_properties(pumice PROPERTIES PUMICE_TENSOR_CORES ${pumice_cooperative_shaders} EXPORT_PROPERTIES PUMICE_TENSOR_CORES)
 
 set(pumice_generated ${PROJECT_BINARY_DIR}/generated)
 # A toolchain prefix holds other libraries' headers too, so only Vulkan's are put on the include path.
