@@ -49,6 +49,7 @@ void run_florence2(const Settings& settings);
 void run_gemm(const Settings& settings);
 void run_growth(const Settings& settings);
 void run_kernels(const Settings& settings);
+void run_onnx(const Settings& settings);
 void run_stream(const Settings& settings);
 void run_tiles(const Settings& settings);
 void run_training(const Settings& settings);

@@ -31,6 +31,9 @@ Suite find_suite(const std::vector<std::string>& words) {
 #ifdef PUMICE_BENCH_KERNELS
   if (name == "kernels") return run_kernels;
 #endif
+#ifdef PUMICE_BENCH_ONNX
+  if (name == "onnx") return run_onnx;
+#endif
 #ifdef PUMICE_BENCH_STREAM
   if (name == "stream") return run_stream;
 #endif
@@ -84,7 +87,8 @@ int run_bench(int argc, char** argv) {
 
   const Suite suite = find_suite(suites);
   const std::vector<int> batches = parse_batches(batch_words);
-  if ((suites[0] == "florence2" || suites[0] == "stream" || suites[0] == "training") && model.empty())
+  if ((suites[0] == "florence2" || suites[0] == "onnx" || suites[0] == "stream" || suites[0] == "training") &&
+      model.empty())
     throw cli::UsageError(suites[0] + " needs --model DIR");
   // Profiling slows every run, so the suites turn it on themselves, after the timing.
   const bool profile = std::exchange(flags.profile, false);

@@ -17,9 +17,9 @@ const std::map<std::string, Converter>& converter_table() {
          {activation_converters,   arithmetic_converters,  attention_converters,     constant_converters,
           control_flow_converters, convolution_converters, gather_converters,        logic_converters,
           loss_converters,         matrix_converters,      normalization_converters, pooling_converters,
-          quantization_converters, quantized_converters,   reduction_converters,     resize_converters,
-          sampling_converters,     scatter_converters,     selection_converters,     shape_converters,
-          slicing_converters}) {
+          quantization_converters, quantized_converters,   random_converters,        recurrent_converters,
+          reduction_converters,    resize_converters,      sampling_converters,      scatter_converters,
+          selection_converters,    shape_converters,       signal_converters,        slicing_converters}) {
       for (const Converter& converter : family()) all.emplace(converter.op, converter);
     }
     return all;

@@ -35,12 +35,15 @@ Converters normalization_converters();
 Converters pooling_converters();
 Converters quantization_converters();
 Converters quantized_converters();
+Converters random_converters();
+Converters recurrent_converters();
 Converters reduction_converters();
 Converters resize_converters();
 Converters sampling_converters();
 Converters scatter_converters();
 Converters selection_converters();
 Converters shape_converters();
+Converters signal_converters();
 Converters slicing_converters();
 
 }  // namespace pumice::onnx

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <tuple>
+
 #include "onnx/cases.h"
 #include "onnx/models.h"
 
@@ -77,6 +80,60 @@ TEST_P(OnnxSession, ASizeMayDependOnTheData) {
   EXPECT_TRUE(fails_with([&] { repeated(1, -4); }, ErrorKind::invalid_argument, "Expand"));
   EXPECT_EQ(repeated(6, 5), Floats(5, 12));
   EXPECT_EQ(session.report().compilations, 3U);  // The first stage is shared.
+}
+
+TEST_P(OnnxSession, AMaskSelectsAnyNumberOfEntries) {
+  const Bytes graph = input("x", f32, {"3"}) + floats("zero", {0}) + node("Greater", {"x", "zero"}, {"mask"}) +
+                      node("Compress", {"x", "mask"}, {"y"}) + output("y");
+  Session session(parse(graph), device());
+  const auto positive = [&](const Floats& x) {
+    return session.run({{"x", Tensor({3}, x)}}).at("y").to_vector<float>();
+  };
+  EXPECT_EQ(positive({1, -2, 3}), (Floats{1, 3}));
+  EXPECT_EQ(positive({-4, 5, 6}), (Floats{5, 6}));
+  EXPECT_EQ(session.report().compilations, 1U);  // Only the count decides a shape.
+  EXPECT_EQ(positive({-1, -2, -3}), Floats());
+  EXPECT_EQ(session.report().import.notices, std::vector<std::string>{"these ops run on the host: Compress"});
+  EXPECT_TRUE(is_refused(graph, ErrorKind::unsupported, "needs an onnx::Session"));
+}
+
+TEST(OnnxSessionRandom, EachNodeAndRunDrawsAnewAndASeedRepeats) {
+  constexpr std::int64_t count = 4096;
+  const Model model =
+      parse(node("RandomUniform", {}, {"u"},
+                 integers_attribute("shape", {count}) + real_attribute("low", 2) + real_attribute("high", 4)) +
+            node("RandomNormalLike", {"u"}, {"a"}, real_attribute("mean", 5) + real_attribute("scale", 2)) +
+            node("RandomNormalLike", {"u"}, {"b"}, real_attribute("mean", 5) + real_attribute("scale", 2)) +
+            output("u") + output("a") + output("b"));
+  const auto floats_of = [](const NamedTensors& outputs, const char* name) {
+    return outputs.at(name).to_vector<float>();
+  };
+  const Device cpu = Device::open("cpu");
+  Session session(model, cpu, {.seed = 7});
+  const NamedTensors first = session.run({}), second = session.run({});
+  EXPECT_NE(floats_of(first, "a"), floats_of(first, "b"));
+  EXPECT_NE(floats_of(first, "u"), floats_of(second, "u"));
+  EXPECT_EQ(session.report().compilations, 1U);
+  EXPECT_EQ(floats_of(Session(model, test::reference_device(), {.seed = 7}).run({}), "u"), floats_of(first, "u"));
+  EXPECT_NE(floats_of(Session(model, cpu, {.seed = 8}).run({}), "u"), floats_of(first, "u"));
+
+  for (const auto& [name, mean, variance] : {std::tuple{"u", 3.0, 1.0 / 3}, {"a", 5.0, 4.0}}) {
+    double offsets = 0, squares = 0;
+    for (const float x : floats_of(first, name)) {
+      offsets += x - mean;
+      squares += (x - mean) * (x - mean);
+    }
+    EXPECT_NEAR(offsets / count, 0, 4 * std::sqrt(variance / count)) << name;
+    EXPECT_NEAR(squares / count, variance, variance / 10) << name;
+  }
+}
+
+TEST(OnnxBits, AShiftOfUint64BringsInZeros) {
+  Session session(parse(input("x", u64, {"1"}) + input("n", u64, {"5"}) +
+                        node("BitShift", {"x", "n"}, {"y"}, text_attribute("direction", "RIGHT")) + output("y")),
+                  test::reference_device());
+  const Tensor y = session.run({{"x", Tensor({1}, Shape{-1})}, {"n", Tensor({5}, Shape{0, 1, 63, 64, 65})}}).at("y");
+  EXPECT_EQ(y.to_vector<std::int64_t>(), (Shape{-1, INT64_MAX, 1, 0, 0}));
 }
 
 }  // namespace

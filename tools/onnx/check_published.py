@@ -1,4 +1,4 @@
-"""Runs three published networks through pumice-onnx and ONNX Runtime in f32, and compares answers and speed."""
+"""Runs published networks through pumice-onnx and ONNX Runtime in f32, and compares answers and speed."""
 
 import argparse
 import logging
@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 TOLERANCE = 1e-4
+PIPER_LATENT = "/Mul_7_output_0"
 
 Array = NDArray[Any]
 
@@ -34,6 +37,9 @@ class Workload:
     inputs: dict[str, Array]
     cut_flags: list[str]
     peer_model: Path
+    # The model magnifies rounding, so that ONNX Runtime's own answer moves by more than TOLERANCE when it does not
+    # optimise. Pumice's may be three times as far off as that, and parts of the model are checked strictly.
+    magnifies_rounding: bool = False
 
 
 def extract(source: Path, inputs: list[str], outputs: list[str], target: Path) -> Path:
@@ -46,18 +52,85 @@ def extract(source: Path, inputs: list[str], outputs: list[str], target: Path) -
     return target
 
 
-def piper_vocoder(folder: Path) -> Workload:
-    """The voice's generator, on the latent frames that its own text encoder gives."""
+def part(name: str, path: Path, inputs: dict[str, Array], outputs: list[str], folder: Path) -> Workload:
+    """The model from these tensors to those."""
+    own_inputs = {value.name for value in onnx.load(path).graph.input}
+    flags = [f"--from={tensor}" for tensor in inputs if tensor not in own_inputs] + [f"--to={y}" for y in outputs]
+    return Workload(name, path, inputs, flags, extract(path, list(inputs), outputs, folder / "part.onnx"))
+
+
+def peer_outputs(workload: Workload) -> list[Array]:
+    """With no optimisation of the graph."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return list(onnxruntime.InferenceSession(workload.peer_model, options).run(None, workload.inputs))
+
+
+def piper(_: Path) -> Workload:
+    """With its noise scales at 0."""
     path = Path(hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"))
-    graph = onnx.load(path).graph
-    latent = next(node.input[0] for node in graph.node if "dec.conv_pre.weight" in node.input)
     phonemes = np.random.default_rng(0).integers(14, 60, (1, 64))
     text = {"input": phonemes, "input_lengths": np.array([64]), "scales": np.array([0, 1, 0], np.float32)}
-    encoder = extract(path, list(text), [latent], folder / "piper_encoder.onnx")
-    frames = onnxruntime.InferenceSession(encoder).run(None, text)[0]
-    vocoder = extract(path, [latent], ["output"], folder / "piper_vocoder.onnx")
-    name = f"Piper vocoder, {frames.shape[2]} frames"
-    return Workload(name, path, {latent: frames}, ["--from", latent, "--to", "output"], vocoder)
+    return Workload("Piper, 64 phonemes", path, text, [], path, magnifies_rounding=True)
+
+
+def piper_front(folder: Path) -> Workload:
+    whole = piper(folder)
+    return part("Piper, up to its vocoder", whole.model, whole.inputs, [PIPER_LATENT], folder)
+
+
+def piper_vocoder(folder: Path) -> Workload:
+    """The voice's generator, on the latent frames that its own text encoder gives."""
+    front = piper_front(folder)
+    frames = peer_outputs(front)[0]
+    return part(f"Piper vocoder, {frames.shape[2]} frames", front.model, {PIPER_LATENT: frames}, ["output"], folder)
+
+
+# Kokoro takes the sine of a running sum of its pitch, and then the angles of that signal's faintest bins. Rounding
+# decides those angles, so no two runtimes agree on them. The model is checked on either side, and so is its STFT.
+KOKORO_SOURCE, KOKORO_SPECTRUM, KOKORO_PHASES = (
+    f"/decoder/decoder/generator/{node}_output_0" for node in ("Reshape_3", "STFT", "Concat_3")
+)
+
+
+def kokoro(folder: Path, outputs: list[str]) -> Workload:
+    path = Path(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
+    random = np.random.default_rng(0)
+    ids = np.pad(random.integers(43, 69, (1, 12)), ((0, 0), (1, 1)))
+    style = 0.1 * random.standard_normal((1, 256), np.float32)
+    inputs = {"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)}
+    return part("Kokoro, up to its phase features", path, inputs, outputs, folder)
+
+
+def kokoro_front(folder: Path) -> Workload:
+    """To the pitch curve, and the features that enter the generator."""
+    return kokoro(folder, ["/decoder/decoder/Unsqueeze_output_0", "/decoder/decoder/generator/LeakyRelu_output_0"])
+
+
+def kokoro_stft(folder: Path) -> Workload:
+    front = kokoro(folder, [KOKORO_SOURCE])
+    return part("Kokoro's STFT", front.model, {KOKORO_SOURCE: peer_outputs(front)[0]}, [KOKORO_SPECTRUM], folder)
+
+
+def kokoro_back(folder: Path) -> Workload:
+    front = kokoro(folder, [KOKORO_PHASES])
+    inputs = front.inputs | {KOKORO_PHASES: peer_outputs(front)[0]}
+    return part("Kokoro, given its phase features", front.model, inputs, ["waveform"], folder)
+
+
+def ssdlite(folder: Path) -> Workload:
+    """torchvision's detector with its suppression. Its weights are not on the hub, so they are seeded."""
+    torch.manual_seed(0)
+    network = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights=None, weights_backbone=None)
+    images = torch.rand(2, 3, 320, 320)
+    # Without statistics that fit, the signal fades and every score is the same.
+    for norm in (layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)):
+        norm.momentum = 1.0
+    with torch.no_grad():
+        network.head(list(network.backbone(2 * images - 1).values()))
+    path = folder / "ssdlite.onnx"
+    torch.onnx.export(network.eval(), ([images[0]],), path, input_names=["image"], opset_version=17, dynamo=False)
+    return Workload("SSDlite, 320 x 320", path, {"image": images[0].numpy()}, [], path)
 
 
 def resnet18(folder: Path) -> Workload:
@@ -79,20 +152,38 @@ def minilm(_: Path) -> Workload:
     return Workload("all-MiniLM-L6-v2, 2 x 128 tokens", path, inputs, [], path)
 
 
-def run_peer(workload: Workload, arguments: argparse.Namespace) -> tuple[Array, float]:
+def minilm_quantized(folder: Path) -> Workload:
+    path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"))
+    return Workload("all-MiniLM-L6-v2, quantised", path, minilm(folder).inputs, [], path, magnifies_rounding=True)
+
+
+def minilm_quantized_layer(folder: Path) -> Workload:
+    whole = minilm_quantized(folder)
+    layer = "/encoder/layer.0"
+    start, end = f"{layer}/intermediate/intermediate_act_fn/Mul_1_output_0", f"{layer}/output/dense/Add_output_0"
+    hidden = peer_outputs(part("", whole.model, whole.inputs, [start], folder))[0]
+    return part("all-MiniLM-L6-v2, one quantised layer", whole.model, {start: hidden}, [end], folder)
+
+
+PREPARERS: list[Callable[[Path], Workload]] = [piper, piper_front, piper_vocoder]
+PREPARERS += [kokoro_front, kokoro_stft, kokoro_back]
+PREPARERS += [resnet18, ssdlite, minilm, minilm_quantized, minilm_quantized_layer]
+
+
+def run_peer(workload: Workload, arguments: argparse.Namespace) -> tuple[list[Array], float]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = arguments.threads
     session = onnxruntime.InferenceSession(workload.peer_model, options, providers=["CPUExecutionProvider"])
-    output = session.run(None, workload.inputs)[0]
+    outputs = session.run(None, workload.inputs)
     times = []
     for _ in range(arguments.runs):
         start = time.perf_counter()
         session.run(None, workload.inputs)
         times.append(1000 * (time.perf_counter() - start))
-    return output, statistics.median(times)
+    return outputs, statistics.median(times)
 
 
-def run_pumice(workload: Workload, arguments: argparse.Namespace, folder: Path) -> tuple[Array, float]:
+def run_pumice(workload: Workload, arguments: argparse.Namespace, folder: Path) -> tuple[list[Array], float]:
     command = [arguments.binary, str(workload.model), *workload.cut_flags, "--output-dir", str(folder)]
     command += ["--device", arguments.device, "--precision", "f32"]
     command += ["--threads", str(arguments.threads), "--time", str(arguments.runs)]
@@ -101,7 +192,8 @@ def run_pumice(workload: Workload, arguments: argparse.Namespace, folder: Path) 
         np.save(path, array)
         command += ["--input", f"{name}={path}"]
     report = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return np.load(folder / "output_0.npy"), float(re.findall(r"([0-9.]+) ms", report)[0])
+    outputs = [np.load(folder / f"{stem}.npy") for stem in re.findall(r"^output_\d+", report, re.MULTILINE)]
+    return outputs, float(re.findall(r"([0-9.]+) ms", report)[0])
 
 
 def relative_error(actual: Array, expected: Array) -> float:
@@ -114,6 +206,7 @@ def relative_error(actual: Array, expected: Array) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[prepare.__name__ for prepare in PREPARERS])
     parser.add_argument("--binary", default="build/bin/pumice-onnx")
     parser.add_argument("--device", default="cpu", help="for Pumice; ONNX Runtime runs on the CPU")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -122,18 +215,24 @@ def main() -> int:
     arguments = parser.parse_args()
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore", torch.jit.TracerWarning)
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
-        for prepare in (piper_vocoder, resnet18, minilm):
+        for prepare in PREPARERS:
+            if arguments.only and prepare.__name__ not in arguments.only:
+                continue
             folder = (arguments.keep or Path(scratch)) / prepare.__name__
             folder.mkdir(parents=True, exist_ok=True)
             workload = prepare(folder)
             expected, peer_ms = run_peer(workload, arguments)
             actual, our_ms = run_pumice(workload, arguments, folder)
-            error = relative_error(actual, expected)
-            passed &= error <= TOLERANCE
+            error = float(np.max([relative_error(*pair) for pair in zip(actual, expected, strict=True)]))
+            spread = relative_error(peer_outputs(workload)[0], expected[0]) if workload.magnifies_rounding else 0
+            is_close = error <= max(TOLERANCE, 3 * spread)
+            passed &= is_close
+            own = f" (ONNX Runtime against itself: {spread:.1e})" if workload.magnifies_rounding else ""
             print(
-                f"{'ok  ' if error <= TOLERANCE else 'FAIL'} {workload.name}: relative error {error:.1e}; "
+                f"{'ok  ' if is_close else 'FAIL'} {workload.name}: relative error {error:.1e}{own}; "
                 f"Pumice ({arguments.device}) {our_ms:.1f} ms, ONNX Runtime (cpu) {peer_ms:.1f} ms, "
                 f"{peer_ms / our_ms:.2f} times its speed",
                 flush=True,

@@ -1,3 +1,5 @@
+#include <pumice/array_ops.h>
+
 #include <numbers>
 
 #include "onnx/ops/common.h"
@@ -129,9 +131,12 @@ Values convert_cast_like(Call& call) { return cast_input(call, call.typed_input(
 
 Converters arithmetic_converters() {
   return {{"Abs", convert_abs},
+          {"Acos", unary<acos>},
           {"Acosh", unary<acosh_of>},
           {"Add", binary<add>},
+          {"Asin", unary<asin>},
           {"Asinh", unary<asinh_of>},
+          {"Atan", unary<atan>},
           {"Atanh", unary<atanh_of>},
           {"Cast", convert_cast},
           {"CastLike", convert_cast_like},

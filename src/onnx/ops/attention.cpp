@@ -35,8 +35,9 @@ Value for_each_query_head(const Value& x, const Value& q) {
   return repeat_each(x, 1, q.dim(1) / x.dim(1));
 }
 
-Value masked_scores(Call& call, Value scores) {
-  const std::int64_t keys = scores.dim(3);
+/// `scores` broadcasts to `shape`, so a single 0 gives the mask alone.
+Value masked_scores(Call& call, Value scores, const Shape& shape) {
+  const std::int64_t keys = shape[3];
   if (Value mask = call.optional_input(3)) {
     require_rank(mask, 1, "the mask");
     mask = mask.dtype() == DType::boolean ? select(mask, 0, -infinity) : cast(mask, DType::f32);
@@ -44,15 +45,16 @@ Value masked_scores(Call& call, Value scores) {
     if (mask.dim(-1) < keys && (call.opset() >= 24 || mask.dim(-1) > 1)) {
       mask = pad_axis(mask, mask.rank() - 1, 0, keys - mask.dim(-1), -infinity);
     }
-    scores = scores + broadcast_to(cast(mask, scores.dtype()), scores.shape());
+    broadcast_to(mask, shape);  // Checks that it fits.
+    scores = scores + cast(mask, scores.dtype());
   }
   const Value key = positions_in(call.graph(), {keys});
   if (call.flag("is_causal")) {
     const auto past = static_cast<double>(call.has_input(4) ? call.input(4).dim(2) : 0);
-    scores = select(greater(key, positions_in(call.graph(), {scores.dim(2), 1}) + past), -infinity, scores);
+    scores = select(greater(key, positions_in(call.graph(), {shape[2], 1}) + past), -infinity, scores);
   }
   if (const Value lengths = call.optional_input(6)) {
-    scores = select(less(key, reshape(cast(lengths, DType::i32), {scores.dim(0), 1, 1, 1})), scores, -infinity);
+    scores = select(less(key, reshape(cast(lengths, DType::i32), {shape[0], 1, 1, 1})), scores, -infinity);
   }
   return scores;
 }
@@ -71,13 +73,17 @@ Values convert_attention(Call& call) {
   PUMICE_CHECK(stage >= 0 && stage <= 3, "qk_matmul_output_mode cannot be {}", stage);
   require_element_type(call.integer("softmax_precision", 1), "softmax_precision");  // Our softmax sums in f32.
 
-  const bool is_plain = !call.has_input(3) && !call.has_input(6) && !(causal && call.has_input(4)) && softcap == 0;
-  if (is_plain && !call.wants_output(3)) {
-    return {merge_heads_like(query, attention(q, k, v, {.scale = scale, .causal = causal})), present_key,
-            present_value};
+  const Shape shape{q.dim(0), q.dim(1), q.dim(2), k.dim(2)};
+  // Keys past nonpad_kv_seqlen may hold NaN, which a mask that is added would not hide.
+  if (softcap == 0 && !call.has_input(6) && !call.wants_output(3)) {
+    AttentionOptions options{.scale = scale, .causal = causal};
+    if (call.has_input(3) || (causal && call.has_input(4))) {
+      options = {.scale = scale, .mask = masked_scores(call, full(call.graph(), q.dtype(), {}, 0), shape)};
+    }
+    return {merge_heads_like(query, attention(q, k, v, options)), present_key, present_value};
   }
   const Value scores = matmul(q, transpose(k, 2, 3)) * scale;
-  const Value masked = masked_scores(call, scores);
+  const Value masked = masked_scores(call, scores, shape);
   const Value capped =
       softcap > 0 ? select(equal(masked, -infinity), masked, tanh(masked / softcap) * softcap) : masked;
   // A query that sees no key, as left padding does, would give a NaN that the next layer spreads to every token.

@@ -45,7 +45,7 @@ Values convert_conv(Call& call) {
 
 /// Here `before` and `after` crop the result. A negative `after` lengthens it.
 std::vector<Window> read_transposed_windows(Call& call, const Convolution& conv) {
-  std::vector<Window> windows = read_windows(call, conv.x, conv.kernel);
+  std::vector<Window> windows = read_windows(call, conv.x.shape(), conv.kernel);
   const std::string_view auto_pad = read_auto_pad(call);
   const Integers extra = read_per_axis(call, "output_padding", windows.size(), 0);
   const std::optional<Integers> output_shape = call.find<Integers>("output_shape");

@@ -1,4 +1,6 @@
-#include "onnx/ops/einsum.h"
+#include <pumice/array_ops.h>
+
+#include "onnx/ops/common.h"
 
 namespace pumice::onnx {
 namespace {

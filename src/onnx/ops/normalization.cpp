@@ -1,3 +1,5 @@
+#include <pumice/array_ops.h>
+
 #include "onnx/ops/window.h"
 
 namespace pumice::onnx {
@@ -89,8 +91,8 @@ Values convert_rms_normalization(Call& call) {
   const Value x = cast(float_input(call, 0), DType::f32);
   const Value gain = call.input(1);
   read_stash_type(call);
-  const Value mean_square = mean(x * x, axis_range(call.axis(-1, x.rank()), x.rank()), true);
-  return {cast(x * rsqrt(mean_square + read_epsilon(call).epsilon), gain.dtype()) * broadcast_to(gain, x.shape())};
+  const Value rows = rms_norm(flattened(x, call.axis(-1, x.rank())), {}, read_epsilon(call));
+  return {cast(reshape(rows, x.shape()), gain.dtype()) * broadcast_to(gain, x.shape())};
 }
 
 Values convert_lp_normalization(Call& call) {

@@ -1,4 +1,6 @@
-#include "onnx/ops/common.h"
+#include <pumice/array_ops.h>
+
+#include "onnx/ops/window.h"
 
 namespace pumice::onnx {
 namespace {
@@ -59,25 +61,26 @@ Values index_of_extreme(Call& call) {
   return call.returning({{cast(index, DType::i64), ElementType::int64}});
 }
 
-/// x moved `distance` places up along `axis`, with zeros behind it.
-Value delayed(const Value& x, int axis, std::int64_t distance) {
-  Integers before(x.rank());
-  before[axis] = distance;
-  return crop(pad(x, before, Integers(x.rank())), axis, 0, x.dim(axis));
-}
-
-/// A scan in log2(length) steps, each of which doubles the span that an entry has summed.
 Values convert_cum_sum(Call& call) {
   const Value x = call.input(0);
   const Integers axes = call.known_integers(1);
   PUMICE_CHECK(axes.size() == 1, "it takes one axis, not {}", axes.size());
   const int axis = from_front(axes[0], x.rank());
   const bool backwards = call.flag("reverse");
-  const ir::KeepF32 keep(call.graph());
-  Value sums = cast(backwards ? reversed(x, axis) : x, is_float(x.dtype()) ? DType::f32 : x.dtype());
-  if (call.flag("exclusive")) sums = delayed(sums, axis, 1);
-  for (std::int64_t span = 1; span < x.dim(axis); span *= 2) sums = sums + delayed(sums, axis, span);
-  return {cast(backwards ? reversed(sums, axis) : sums, x.dtype())};
+  const Value terms = backwards ? reversed(x, axis) : x;
+  const Value sums =
+      cumsum(call.flag("exclusive") ? crop(pad_axis(terms, axis, 1, 0), axis, 0, x.dim(axis)) : terms, axis);
+  return {backwards ? reversed(sums, axis) : sums};
+}
+
+Values convert_top_k(Call& call) {
+  call.ignore("sorted");  // They always are.
+  const Value x = call.input(0);
+  const Integers k = call.has_input(1) ? call.known_integers(1) : Integers{call.require<std::int64_t>("k")};
+  PUMICE_CHECK(k.size() == 1, "k must be one number");
+  const SortOrder order = call.flag("largest", true) ? SortOrder::descending : SortOrder::ascending;
+  const Sorted top = top_k(x, k[0], call.axis(-1, x.rank()), order);
+  return call.returning({{top.values, call.typed_input(0).type}, {cast(top.indices, DType::i64), ElementType::int64}});
 }
 
 }  // namespace
@@ -95,7 +98,8 @@ Converters reduction_converters() {
           {"ReduceMin", reduce_with<extreme_along<min, true>>},
           {"ReduceProd", reduce_with<product>},
           {"ReduceSum", reduce_with<sum>},
-          {"ReduceSumSquare", reduce_with<sum_of_squares>}};
+          {"ReduceSumSquare", reduce_with<sum_of_squares>},
+          {"TopK", convert_top_k}};
 }
 
 }  // namespace pumice::onnx

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "onnx/ops/common.h"
+#include "ops/keys_cubic.h"
 
 namespace pumice::onnx {
 namespace {
@@ -156,9 +157,7 @@ Value resize_nearest(const Value& x, const ResizedAxis& axis, const ResizeMode& 
 /// The triangle, or Keys' cubic, at a distance of `d` samples.
 double filter_weight(double d, const ResizeMode& mode) {
   if (mode.filter == "linear") return std::max(0.0, 1 - d);
-  const double a = mode.cubic_a;
-  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-  return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+  return d <= 1 ? ops::near_cubic(d, mode.cubic_a) : d < 2 ? ops::far_cubic(d, mode.cubic_a) : 0;
 }
 
 Value resize_with_taps(const Value& x, const ResizedAxis& axis, const ResizeMode& mode) {

@@ -1,5 +1,7 @@
 // Ops that read an image at positions that the data gives.
 
+#include <pumice/signal_ops.h>
+
 #include "onnx/ops/common.h"
 
 namespace pumice::onnx {
@@ -28,6 +30,19 @@ Values convert_affine_grid(Call& call) {
     grid = grid + along_axis(coordinate, axis, grid.rank()) * column(count - axis);
   }
   return {cast(grid, theta.dtype())};
+}
+
+Values convert_grid_sample(Call& call) {
+  const std::string_view mode = call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string_view padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
+  const GridSampleOptions options{.mode = mode == "nearest"         ? ResampleMode::nearest
+                                          : mode.ends_with("cubic") ? ResampleMode::cubic
+                                                                    : ResampleMode::linear,
+                                  .padding = padding == "zeros"    ? PadMode::constant
+                                             : padding == "border" ? PadMode::edge
+                                                                   : PadMode::reflect,
+                                  .align_corners = call.flag("align_corners")};
+  return {grid_sample(float_input(call, 0), float_input(call, 1), options)};
 }
 
 /// The samples of each region along one axis, as [regions, bins, samples in a bin].
@@ -101,6 +116,8 @@ Values convert_roi_align(Call& call) {
 
 }  // namespace
 
-Converters sampling_converters() { return {{"AffineGrid", convert_affine_grid}, {"RoiAlign", convert_roi_align}}; }
+Converters sampling_converters() {
+  return {{"AffineGrid", convert_affine_grid}, {"GridSample", convert_grid_sample}, {"RoiAlign", convert_roi_align}};
+}
 
 }  // namespace pumice::onnx

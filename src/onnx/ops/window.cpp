@@ -22,17 +22,17 @@ Integers read_per_axis(Call& call, const char* name, std::size_t count, std::int
   return list;
 }
 
-std::vector<Window> read_windows(Call& call, const Value& x, const Shape& kernel) {
+std::vector<Window> read_windows(Call& call, const Shape& image, const Shape& kernel) {
   const std::size_t count = kernel.size();
-  PUMICE_CHECK(count > 0 && x.shape().size() == count + 2, "a kernel of {} does not fit {}", to_string(kernel),
-               to_string(x.shape()));
+  PUMICE_CHECK(count > 0 && image.size() == count + 2, "a kernel of {} does not fit {}", to_string(kernel),
+               to_string(image));
   const Integers strides = read_per_axis(call, "strides", count, 1);
   const Integers dilations = read_per_axis(call, "dilations", count, 1);
   const Integers pads = read_per_axis(call, "pads", 2 * count, 0);
   PUMICE_CHECK(read_auto_pad(call) == "NOTSET" || std::ranges::max(pads) == 0, "pads and auto_pad are both set");
   std::vector<Window> windows;
   for (std::size_t i = 0; i < count; ++i) {
-    checked_count(x.shape()[i + 2], 0, "a spatial size");
+    checked_count(image[i + 2], 0, "a spatial size");
     windows.push_back(
         {checked_count(kernel[i], 1, "a kernel's size"), strides[i], dilations[i], pads[i], pads[count + i]});
     checked_count(windows.back().span(), 1, "a dilated kernel's size");
@@ -41,7 +41,7 @@ std::vector<Window> read_windows(Call& call, const Value& x, const Shape& kernel
 }
 
 std::vector<Window> read_padded_windows(Call& call, const Value& x, const Shape& kernel) {
-  std::vector<Window> windows = read_windows(call, x, kernel);
+  std::vector<Window> windows = read_windows(call, x.shape(), kernel);
   const std::string_view auto_pad = read_auto_pad(call);
   if (!auto_pad.starts_with("SAME")) return windows;
   int axis = 2;

@@ -20,8 +20,8 @@ struct Window {
 std::string_view read_auto_pad(Call& call);
 /// A list with one entry for each of `count` axes.
 Integers read_per_axis(Call& call, const char* name, std::size_t count, std::int64_t least);
-/// The strides, dilations and explicit pads for x [N, C, ...].
-std::vector<Window> read_windows(Call& call, const Value& x, const Shape& kernel);
+/// The strides, dilations and explicit pads for an image [N, C, ...].
+std::vector<Window> read_windows(Call& call, const Shape& image, const Shape& kernel);
 /// The same, with the pads that auto_pad asks for.
 std::vector<Window> read_padded_windows(Call& call, const Value& x, const Shape& kernel);
 
