@@ -1,4 +1,4 @@
-// <pumice/nn.h> against PyTorch and PEFT, on the model of tools/nn/make_fixtures.py.
+// <pumice/nn.h> against PyTorch and PEFT, on the model of tools/nn/make_layer_fixtures.py.
 
 #include <pumice/nn.h>
 #include <pumice/pumice.h>
