@@ -6,7 +6,7 @@
 
 namespace pumice::florence2 {
 
-class Sizing {
+class PUMICE_API Sizing {
  public:
   Sizing(const Config& config, const WeightSource& weights, DType dtype, const DeviceInfo& device,
          const ModelOptions& options);
