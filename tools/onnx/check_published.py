@@ -1,4 +1,4 @@
-"""Runs published networks through pumice-onnx and ONNX Runtime in f32, and compares answers and speed."""
+"""Runs published networks through pumice-onnx and, in f32, ONNX Runtime, and compares answers and speed."""
 
 import argparse
 import logging
@@ -22,9 +22,11 @@ import torch
 import torchvision
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
+from PIL import Image
 from safetensors.torch import load_file
 
-TOLERANCE = 1e-4
+TOLERANCES = {"f32": 1e-4, "f16": 1e-2}
+PHOTOGRAPH = Path(__file__).resolve().parents[2] / "assets/astronaut.jpg"
 PIPER_LATENT = "/Mul_7_output_0"
 
 Array = NDArray[Any]
@@ -140,7 +142,7 @@ def resnet18(folder: Path) -> Workload:
     path = folder / "resnet18.onnx"
     example = (torch.zeros(2, 3, 224, 224),)
     torch.onnx.export(network, example, path, input_names=["image"], dynamic_shapes=({0: "batch"},), verbose=False)
-    image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
+    image = torchvision.models.ResNet18_Weights.DEFAULT.transforms()(Image.open(PHOTOGRAPH))[None].numpy()
     return Workload("ResNet-18, 224 x 224", path, {"image": image}, [], path)
 
 
@@ -185,7 +187,7 @@ def run_peer(workload: Workload, arguments: argparse.Namespace) -> tuple[list[Ar
 
 def run_pumice(workload: Workload, arguments: argparse.Namespace, folder: Path) -> tuple[list[Array], float]:
     command = [arguments.binary, str(workload.model), *workload.cut_flags, "--output-dir", str(folder)]
-    command += ["--device", arguments.device, "--precision", "f32"]
+    command += ["--device", arguments.device, "--precision", arguments.precision]
     command += ["--threads", str(arguments.threads), "--time", str(arguments.runs)]
     for index, (name, array) in enumerate(workload.inputs.items()):
         path = folder / f"input_{index}.npy"
@@ -209,6 +211,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=[prepare.__name__ for prepare in PREPARERS])
     parser.add_argument("--binary", default="build/bin/pumice-onnx")
     parser.add_argument("--device", default="cpu", help="for Pumice; ONNX Runtime runs on the CPU")
+    parser.add_argument("--precision", choices=TOLERANCES, default="f32", help="for Pumice")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--keep", type=Path, help="leave the models, inputs and outputs in this folder")
@@ -228,7 +231,7 @@ def main() -> int:
             actual, our_ms = run_pumice(workload, arguments, folder)
             error = float(np.max([relative_error(*pair) for pair in zip(actual, expected, strict=True)]))
             spread = relative_error(peer_outputs(workload)[0], expected[0]) if workload.magnifies_rounding else 0
-            is_close = error <= max(TOLERANCE, 3 * spread)
+            is_close = error <= max(TOLERANCES[arguments.precision], 3 * spread)
             passed &= is_close
             own = f" (ONNX Runtime against itself: {spread:.1e})" if workload.magnifies_rounding else ""
             print(
