@@ -47,10 +47,17 @@ class Datasets(CliTest):
     def test_an_image_that_is_replaced_or_removed_leaves_nothing_behind(self) -> None:
         self.florence2(*FLAGS, self.add("a.png"), self.add("b.png"))
         (self.folder / "b.png").unlink()
-        self.assertIn("left out 1 image(s)", self.florence2(*FLAGS, self.add("a.png", "tall"))[1])
+        self.assertIn("left out 2 image(s)", self.florence2(*FLAGS, self.add("a.png", "tall"))[1])
         self.assertEqual(self.labels(), {"a.png": ["diamond"]})
         for pattern, name in {"masks/*/*": "0-diamond.png", "yolo/labels/*": "a.txt", "yolo/images/*": "a.png"}.items():
             self.assertEqual([path.name for path in self.folder.glob("out/" + pattern)], [name])
+
+    def test_a_namesake_from_another_working_folder_is_not_dropped_in_silence(self) -> None:
+        flags = ["--task", "detect", "--coco", "../out/coco.json", "."]
+        self.add("first/a.png", "empty")
+        self.add("second/a.png", "tall")
+        self.assertNotIn("left out", self.florence2(*flags, within="first")[1])
+        self.assertIn("left out 1 image(s)", self.florence2(*flags, within="second")[1])
 
     def test_a_dataset_among_the_images_is_not_taken_for_images(self) -> None:
         self.add("a.png")

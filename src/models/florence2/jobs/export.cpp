@@ -1,6 +1,7 @@
 #include "models/florence2/jobs/export.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <set>
 #include <utility>
@@ -67,18 +68,27 @@ Finding finding_in(const Journal::Line& line) {
           {std::move(request), shapes_in(record)}};
 }
 
-/// The latest answer to each question for the file that is there now. No answers if there is none.
-DatasetImage current_answers(Findings& findings) {
+/// The latest answer to each question for the file that is there now. No answers if there is none. Adds to `gone` the
+/// other files that had its name: it may have replaced them, or they may lie in another run's working folder.
+DatasetImage current_answers(Findings& findings, std::atomic<std::size_t>& gone) {
   DatasetImage image{findings.begin()->second[0].path, {}};
-  if (!platform::is_file(image.path)) return image;
-  FileIdentifier identifier(image.path);
+  std::optional<FileIdentifier> identifier;
+  if (platform::is_file(image.path)) identifier.emplace(image.path);
+  std::set<std::string> others;
   for (auto& [question, lines] : findings) {
-    const auto latest = std::find_if(lines.rbegin(), lines.rend(),
-                                     [&](const Finding& line) { return !line.file || identifier.matches(*line.file); });
-    if (latest == lines.rend()) continue;
+    Finding* latest = nullptr;
+    for (Finding& line : lines) {
+      if (identifier && (!line.file || identifier->matches(*line.file))) {
+        latest = &line;
+      } else {
+        others.insert(line.file ? line.file->contents : "");
+      }
+    }
+    if (latest == nullptr) continue;
     image.size = latest->size;
     image.answers.push_back(std::move(latest->answer));
   }
+  gone += others.size();
   return image;
 }
 
@@ -102,11 +112,13 @@ std::vector<std::string> export_dataset(const Job& job, const DatasetTarget& tar
   for (const Question& question : job.questions) other_questions.erase(question_key(question, job.candidates));
 
   std::vector<Findings*> findings;
+  findings.reserve(by_image.size());
   for (auto& [key, found] : by_image) findings.push_back(&found);
   std::vector<DatasetImage> images(findings.size());
-  for_each_index(images.size(), disk_threads, [&](std::size_t i) { images[i] = current_answers(*findings[i]); });
+  std::atomic<std::size_t> gone = 0;
+  for_each_index(images.size(), disk_threads, [&](std::size_t i) { images[i] = current_answers(*findings[i], gone); });
   by_image.clear();
-  const std::size_t gone = std::erase_if(images, [](const DatasetImage& image) { return image.answers.empty(); });
+  std::erase_if(images, [](const DatasetImage& image) { return image.answers.empty(); });
   // A run from the wrong folder finds no image, and must not empty the dataset.
   if (images.empty()) return {target.path + " was not written, since no image has an answer with shapes"};
 
@@ -115,7 +127,10 @@ std::vector<std::string> export_dataset(const Job& job, const DatasetTarget& tar
   const datasets::Dataset dataset = datasets::gather(images, job.dataset.classes, folders);
   target.write(dataset, target.path);
   std::vector<std::string> notices = dataset.notices;
-  if (gone > 0) notices.push_back(fmt::format("left out {} image(s) of earlier runs, now missing or changed", gone));
+  if (gone > 0) {
+    notices.push_back(fmt::format(
+        "left out {} image(s) of earlier runs, now missing or changed, or named from another folder", gone.load()));
+  }
   if (!other_questions.empty() && job.request_file.empty()) {
     notices.push_back(fmt::format(
         "{} also has the shapes of {} other task(s) or text(s), from earlier runs; delete {} to start afresh",
