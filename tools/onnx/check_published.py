@@ -39,7 +39,7 @@ class Workload:
     inputs: dict[str, Array]
     cut_flags: list[str]
     peer_model: Path
-    # The model magnifies rounding, so that ONNX Runtime's own answer moves by more than TOLERANCE when it does not
+    # The model magnifies rounding, so that ONNX Runtime's own answer moves past the tolerance when it does not
     # optimise. Pumice's may be three times as far off as that, and parts of the model are checked strictly.
     magnifies_rounding: bool = False
 
