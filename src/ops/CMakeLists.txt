@@ -11,6 +11,7 @@ target_sources(pumice PRIVATE
   elementwise.cpp
   fourier.cpp
   grid_sample.cpp
+  filter_gradient.cpp
   indexing.cpp
   interpolate.cpp
   matmul.cpp

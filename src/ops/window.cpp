@@ -94,17 +94,4 @@ Value overlap_add(const Value& windows, int axis, const Window& window, std::int
   return transpose(among_zeros(reshape(grid, shape), last - 1, -window.before, size), axis, last - 1);
 }
 
-Value filter_gradient(const Value& x, const Value& dy, const Shape& shape, const Attributes& attributes) {
-  const std::vector<Window> windows = checked_windows("conv2d", attributes, 2);
-  const std::int64_t groups = attributes.integer("groups"), positions = dy.dim(0) * dy.dim(2) * dy.dim(3);
-  Value taps = pad(x, {windows[0].before, windows[1].before}, {windows[0].after, windows[1].after});
-  for (int axis = 2; axis < 4; ++axis) {
-    const Window& window = windows[axis - 2];
-    taps = crop(unfold(taps, axis, shape[axis], window.stride, window.dilation), axis, 0, dy.dim(axis));
-  }
-  const Value patches = reshape(transpose(taps, {1, 4, 5, 0, 2, 3}), {groups, -1, positions});
-  const Value rows = reshape(transpose(dy, 0, 1), {groups, -1, positions});
-  return reshape(deep_matmul(rows, transpose(patches, 1, 2)), shape);
-}
-
 }  // namespace pumice::ops

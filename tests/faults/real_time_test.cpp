@@ -1,5 +1,7 @@
 // The calls that docs/real-time.md allows in an audio callback.
 
+#include <pumice/train.h>
+
 #include "faults/failing_new.h"
 #include "faults/random_graph.h"
 
@@ -26,6 +28,21 @@ TEST(RealTime, ARunOnOneCpuThreadAllocatesNothing) {
     copy.read_bytes(0, result.mutable_data(), result.bytes());
     EXPECT_FALSE(FailingNew::has_failed()) << seed;
   }
+}
+
+TEST(RealTime, ATrainingStepAllocatesNothing) {
+  Graph graph;
+  const Value w = graph.state("w", DType::f32, {2, 2, 3, 3});
+  const Value x = conv2d(graph.input("x", DType::f32, {1, 2, 6, 6}), w);
+  const Value loss = softmax_cross_entropy(layer_norm(attention(x, x, x)), softmax(x), {.reduction = Reduction::mean});
+  minimize(loss, {w}, 1e-3, {.max_norm = 1, .accumulate = 2, .loss_scale = 8, .backward = {{x}}});
+  Session session(compile(graph, Device::open("cpu", {.threads = 1})));
+  session.run({{"x", Tensor(DType::f32, {1, 2, 6, 6})}});
+
+  const FailingNew no_allocation(0);
+  session.submit(3);
+  session.wait();
+  EXPECT_FALSE(FailingNew::has_failed());
 }
 
 }  // namespace

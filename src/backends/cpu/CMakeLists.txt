@@ -5,6 +5,7 @@ set(inner_loops block.cpp integers.cpp interpolate.cpp matmul_int8.cpp panels.cp
 target_sources(pumice PRIVATE
   ${inner_loops}
   attention.cpp
+  attention_backward.cpp
   attention_decode.cpp
   backend.cpp
   buffer.cpp
@@ -13,8 +14,10 @@ target_sources(pumice PRIVATE
   conv_depthwise.cpp
   conv_planar.cpp
   cross_entropy.cpp
+  cross_entropy_backward.cpp
   elementwise.cpp
   epilogue.cpp
+  filter_gradient.cpp
   gemm.cpp
   matmul.cpp
   program.cpp

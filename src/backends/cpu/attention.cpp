@@ -2,65 +2,12 @@
 // needs no sums across lanes, and only queries and results are transposed, never keys or values.
 
 #include <cmath>
-#include <limits>
 
+#include "backends/cpu/attention_head.h"
 #include "backends/cpu/operators.h"
 
 namespace pumice::cpu {
 namespace {
-
-/// The [length, width] matrix of one head.
-class Head {
- public:
-  Head(const Context& context, const plan::View& view, Index head)
-      : simd_(context.simd),
-        view_(view),
-        start_(context.at(view) + (plan::offset_in(view.axes[0], head / view.size(1)) +
-                                   plan::offset_in(view.axes[1], head % view.size(1)))) {}
-
-  /// Rows `row` to `row + rows`, and likewise columns.
-  struct Part {
-    Index row, rows, column, columns;
-  };
-
-  void load(const Part& part, float* to, Index pitch) const {
-    each_block(part, [&](Index done, const Block& block, Index rows) {
-      load_block(simd_, block, rows, part.columns, to + done * pitch, pitch);
-    });
-  }
-  /// The rows become columns, which are padded with zeros.
-  void load_transposed(const Part& part, float* to, Index pitch) const {
-    if (part.rows < pitch) std::fill_n(to, part.columns * pitch, 0.0F);
-    each_block(part, [&](Index done, const Block& block, Index rows) {
-      load_block(simd_, block.transposed(), part.columns, rows, to + done, pitch);
-    });
-  }
-  void store_transposed(const Part& part, const float* from, Index pitch) const {
-    each_block(part, [&](Index done, const Block& block, Index rows) {
-      store_block(simd_, from + done, pitch, part.columns, rows, block.transposed());
-    });
-  }
-
-  /// Asks memory for the start of some rows, as far as there are any. The hardware follows on along long ones.
-  void request(Index row, Index rows) const {
-    const Index bytes = std::min<Index>(view_.size(3) * start_.element_bytes, 256);
-    each_block({row, std::min(rows, view_.size(2) - row), 0, 0}, [&](Index /*done*/, const Block& block, Index count) {
-      if (block.column == 1) simd_.request(block.start.data, block.row * start_.element_bytes, count, bytes);
-    });
-  }
-
- private:
-  template <class Body>
-  void each_block(const Part& part, Body body) const {
-    for_each_run(view_.axes[2], part.row, part.rows, [&](Index done, Index offset, Index rows) {
-      body(done, Block{start_ + offset, view_.stride(2), view_.stride(3)}.at(0, part.column), rows);
-    });
-  }
-
-  const Simd& simd_;
-  const plan::View& view_;
-  Pointer start_;
-};
 
 /// What the tiled forms share.
 class TiledAttention : public Operator {
@@ -78,19 +25,8 @@ class TiledAttention : public Operator {
     return lengths ? std::clamp<Index>(lengths[head / kernel_.q.size(1)], 1, keys_) : keys_;
   }
 
-  /// Hides later keys in the scores of `keys` keys from `key` and `queries` queries from `query`.
   void mask(float* scores, Index pitch, Index key, Index keys, Index query, Index queries) const {
-    if (!kernel_.causal) return;
-    for (Index r = 0; r < keys; ++r) {
-      const Index earlier = std::clamp<Index>(key + r - query, 0, queries);
-      std::fill_n(scores + r * pitch, earlier, -std::numeric_limits<float>::infinity());
-    }
-  }
-
-  static ColumnSoftmax start_softmax(float* memory, Index columns) {
-    std::fill_n(memory, columns, std::numeric_limits<float>::lowest());
-    std::fill_n(memory + columns, columns, 0.0F);
-    return {memory, memory + columns, memory + 2 * columns};
+    if (kernel_.causal) hide_later_keys(scores, pitch, key, keys, query, queries);
   }
 
   /// Divides each column by its sum.
@@ -213,15 +149,9 @@ class StreamingAttention final : public TiledAttention {
   Slot<float> q_, out_, softmax_, k_, v_, scores_;
 };
 
-/// For few queries and keys of great width, as when channels attend to channels across an image.
-/// The width is cut into fixed spans, whose scores are added in order.
+/// For `is_wide_attention`. The width is cut into fixed spans, whose scores are added in order.
 class WideAttention final : public TiledAttention {
  public:
-  static bool suits(const plan::Attention& kernel) {
-    const Index length = std::max(kernel.q.size(2), kernel.k.size(2));
-    return length <= 128 && std::max(kernel.q.size(3), kernel.v.size(3)) >= std::max<Index>(4 * length, 256);
-  }
-
   explicit WideAttention(const plan::Attention& kernel)
       : TiledAttention(kernel),
         pitch_(round_up(queries_, max_lanes)),
@@ -320,7 +250,7 @@ class WideAttention final : public TiledAttention {
 
 OperatorPtr make_operator(const plan::Attention& kernel, const Setup& setup) {
   if (OperatorPtr step = make_few_query_attention(kernel)) return step;
-  if (WideAttention::suits(kernel)) return std::make_unique<WideAttention>(kernel);
+  if (is_wide_attention(kernel.q, kernel.k, kernel.v)) return std::make_unique<WideAttention>(kernel);
   return std::make_unique<StreamingAttention>(kernel, setup);
 }
 

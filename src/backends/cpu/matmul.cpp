@@ -13,9 +13,9 @@ class MatmulOperator final : public Gemm {
  private:
   Strip read(const Context& context, const Region& region, float* stage) const override {
     const plan::View& a = kernel_.a;
-    const Block matrix = {context.at(a) + plan::offset_in(a.axes[0], region.batch), a.stride(1), 1};
+    const Block matrix = {context.at(a) + plan::offset_in(a.axes[0], region.batch), a.stride(1), a.stride(2)};
     const Block rows = matrix.at(region.row, region.column);
-    if (a.dtype == DType::f32) return {rows.start.as<float>(), rows.row};
+    if (rows.is_direct(region.columns)) return {rows.start.as<float>(), rows.row};
     load_block(context.simd, rows, region.rows, region.columns, stage, region.columns);
     return {stage, region.columns};
   }

@@ -5,12 +5,16 @@
 
 #include "backends/cpu/operator.h"
 #include "plan/kernels/attention.h"
+#include "plan/kernels/attention_backward.h"
 #include "plan/kernels/cached_attention.h"
 #include "plan/kernels/conv.h"
 #include "plan/kernels/cross_entropy.h"
+#include "plan/kernels/cross_entropy_backward.h"
 #include "plan/kernels/elementwise.h"
+#include "plan/kernels/filter_gradient.h"
 #include "plan/kernels/interpolate.h"
 #include "plan/kernels/layer_norm.h"
+#include "plan/kernels/layer_norm_backward.h"
 #include "plan/kernels/matmul.h"
 #include "plan/kernels/movement.h"
 #include "plan/kernels/reduce.h"
@@ -35,18 +39,30 @@ struct Composite {
 };
 
 inline constexpr Composite composites[] = {
-    {"attention", plan::Attention::lower},       {"cached_attention", plan::CachedAttention::lower},
-    {"elu", plan::Elementwise::lower},           {"gelu", plan::Elementwise::lower},
-    {"interpolate1d", plan::Interpolate::lower}, {"layer_norm", plan::LayerNorm::lower},
-    {"leaky_relu", plan::Elementwise::lower},    {"pad", plan::lower_movement},
-    {"relu", plan::Elementwise::lower},          {"select_tokens", plan::SelectTokens::lower},
-    {"sigmoid", plan::Elementwise::lower},       {"silu", plan::Elementwise::lower},
-    {"softmax", plan::Softmax::lower},           {"softmax_cross_entropy", plan::CrossEntropy::lower},
+    {"attention", plan::Attention::lower},
+    {"attention_backward", plan::AttentionBackward::lower},
+    {"cached_attention", plan::CachedAttention::lower},
+    {"elu", plan::Elementwise::lower},
+    {"filter_gradient", plan::FilterGradient::lower},
+    {"gelu", plan::Elementwise::lower},
+    {"interpolate1d", plan::Interpolate::lower},
+    {"layer_norm", plan::LayerNorm::lower},
+    {"layer_norm_backward", plan::LayerNormBackward::lower},
+    {"leaky_relu", plan::Elementwise::lower},
+    {"pad", plan::lower_movement},
+    {"relu", plan::Elementwise::lower},
+    {"select_tokens", plan::SelectTokens::lower},
+    {"sigmoid", plan::Elementwise::lower},
+    {"silu", plan::Elementwise::lower},
+    {"softmax", plan::Softmax::lower},
+    {"softmax_cross_entropy", plan::CrossEntropy::lower},
+    {"softmax_cross_entropy_backward", plan::CrossEntropyBackward::lower},
 };
 
-using Kernels = plan::KernelKinds<plan::Attention, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
-                                  plan::Elementwise, plan::Interpolate, plan::LayerNorm, plan::Matmul, plan::Reduce,
-                                  plan::SelectTokens, plan::Softmax>;
+using Kernels = plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv,
+                                  plan::CrossEntropy, plan::CrossEntropyBackward, plan::Elementwise,
+                                  plan::FilterGradient, plan::Interpolate, plan::LayerNorm, plan::LayerNormBackward,
+                                  plan::Matmul, plan::Reduce, plan::SelectTokens, plan::Softmax>;
 
 OperatorPtr make_operator(const plan::Elementwise& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Reduce& kernel, const Setup& setup);
@@ -59,6 +75,10 @@ OperatorPtr make_operator(const plan::CachedAttention& kernel, const Setup& setu
 OperatorPtr make_operator(const plan::SelectTokens& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Interpolate& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::CrossEntropy& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::AttentionBackward& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::CrossEntropyBackward& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::FilterGradient& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::LayerNormBackward& kernel, const Setup& setup);
 
 // The forms among which those choose.
 

@@ -13,7 +13,7 @@ plan::Target host_target(const Simd& simd) {
   plan::Target target;
   target.lowering_of = lowering_of;
   // Shallower products gain nothing.
-  target.wants_int8 = [](const plan::Matmul& matmul) { return matmul.b.size(2) >= 32; };
+  target.wants_int8 = [](const plan::Matmul& matmul) { return matmul.b.size(2) >= 32 && matmul.b.is_unit(2); };
   target.int8_pair_limit = simd.int8_pair_limit;
   // A small image's rows are too short for vectors along them. A signal is short only in a few deep layers.
   target.wants_channels_last = [](const Node& conv) {
@@ -24,7 +24,9 @@ plan::Target host_target(const Simd& simd) {
   };
   target.accepts = [](const plan::Kernel& kernel) {
     if (const auto* conv = kernel.as<plan::Conv>()) return is_depthwise(*conv);
-    return kernel.as<plan::Attention>() != nullptr;
+    // A b that changes is packed in each run, from either order. Its a may then be transposed too, as in x' dy.
+    if (const auto* matmul = kernel.as<plan::Matmul>()) return !matmul->prologue && !matmul->b.is_unit(2);
+    return kernel.as<plan::Attention>() != nullptr || kernel.as<plan::AttentionBackward>() != nullptr;
   };
   return target;
 }

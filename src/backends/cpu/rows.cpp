@@ -29,6 +29,29 @@ class RowOperator final : public Operator {
   Slot<float> stage_;
 };
 
+class LayerNormBackwardOperator final : public Operator {
+ public:
+  explicit LayerNormBackwardOperator(const plan::LayerNormBackward& kernel)
+      : kernel_(kernel), x_(scratch.reserve<float>(kernel.x.size(1))), dy_(scratch.reserve<float>(kernel.x.size(1))) {}
+
+  void run(const Context& context) const override {
+    const Simd& simd = context.simd;
+    const Index count = kernel_.x.size(1);
+    const float* gain = context.at(kernel_.gain).as<float>();
+    context.each_item(kernel_.x.size(0), 2 * count + 32, [&](Index row, std::byte* memory) {
+      const auto row_of = [&](const plan::View& view) { return context.at(view) + row * view.stride(0); };
+      const float* x = floats_at(simd, row_of(kernel_.x), count, x_.in(memory));
+      const float* dy = floats_at(simd, row_of(kernel_.dy), count, dy_.in(memory));
+      produce_floats(simd, row_of(kernel_.dx), count, dy_.in(memory),
+                     [&](float* dx) { simd.layer_norm_backward(x, dy, gain, kernel_.epsilon, dx, count); });
+    });
+  }
+
+ private:
+  const plan::LayerNormBackward& kernel_;
+  Slot<float> x_, dy_;
+};
+
 }  // namespace
 
 void softmax_row(const Simd& simd, const float* x, float* out, Index count) {
@@ -42,6 +65,10 @@ OperatorPtr make_operator(const plan::LayerNorm& kernel, const Setup& /*setup*/)
                             count);
   };
   return std::make_unique<RowOperator<decltype(transform)>>(kernel.x, kernel.out, transform);
+}
+
+OperatorPtr make_operator(const plan::LayerNormBackward& kernel, const Setup& /*setup*/) {
+  return std::make_unique<LayerNormBackwardOperator>(kernel);
 }
 
 OperatorPtr make_operator(const plan::Softmax& kernel, const Setup& /*setup*/) {

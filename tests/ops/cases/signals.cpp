@@ -1,5 +1,7 @@
 // Interpolation and cross-entropy.
 
+#include <pumice/train.h>
+
 #include "ops/harness.h"
 
 namespace pumice::test {
@@ -44,6 +46,16 @@ void class_cross_entropy(CaseGraph& c) {
   c.check(softmax_cross_entropy(c.input({40, 6}), c.indices({40}, {-3, 8}, DType::i64), {.ignore_index = 2}));
 }
 
+void cross_entropy_gradients(CaseGraph& c) {
+  const auto check = [&](const Value& logits, const Value& targets, double smoothing) {
+    const Value losses = softmax_cross_entropy(logits, targets, {.ignore_index = -1, .label_smoothing = smoothing});
+    c.check(gradients(sum(losses * c.input(c.random(DType::f32, losses.shape(), {-2, 2}))), {logits})[0]);
+  };
+  check(c.input({70, 5}, {-8, 8}), c.indices({70}, {-2, 5}), 0);
+  check(c.input({3, 9001}, {-8, 8}), c.indices({3}, {0, 9000}), 0.2);
+  check(c.input({9, 131}, {-8, 8}), c.input({9, 131}, {0, 0.02}), 0.1);
+}
+
 }  // namespace
 
 OpCases signal_cases() {
@@ -55,6 +67,7 @@ OpCases signal_cases() {
       {"interpolate_nearest_exact", f32_and_f16, Match::exact, interpolation_by(Interpolation::nearest_exact, false)},
       {"cross_entropy_dense", float_dtypes, Match::rounded, dense_cross_entropy},
       {"cross_entropy_classes", f32_and_f16, Match::rounded, class_cross_entropy},
+      {"cross_entropy_backward", f32_and_f16, Match::rounded, cross_entropy_gradients},
   };
 }
 

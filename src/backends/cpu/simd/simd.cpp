@@ -62,8 +62,10 @@ constexpr Simd table(const char* name) {
           .binary = binary,
           .fold = fold,
           .layer_norm = layer_norm,
+          .layer_norm_backward = layer_norm_backward,
           .exp_sum = exp_sum,
           .softmax_columns = softmax_columns,
+          .softmax_columns_backward = softmax_columns_backward,
           .scale_columns = scale_columns,
           .entropy_terms = entropy_terms,
           .entropy_columns = entropy_columns};

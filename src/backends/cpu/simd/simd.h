@@ -156,10 +156,16 @@ struct Simd {
 
   /// Gain and bias are both null or neither. `out` may be x.
   void (*layer_norm)(const float* x, const float* gain, const float* bias, float epsilon, float* out, Index count);
+  /// The gain may be null. `dx` may be dy.
+  void (*layer_norm_backward)(const float* x, const float* dy, const float* gain, float epsilon, float* dx,
+                              Index count);
   /// The sum of exp(x - largest), whose terms also go to `out` unless that is null.
   float (*exp_sum)(const float* x, float largest, float* out, Index count);
   /// Replaces x by exp(x - largest).
   void (*softmax_columns)(float* x, Index x_row, Index rows, Index columns, const ColumnSoftmax& state);
+  /// After `softmax_columns`: divides p by `sums`, and replaces g by scale p (g - the column's sum of p g).
+  void (*softmax_columns_backward)(float* p, float* g, Index pitch, Index rows, Index columns, const float* sums,
+                                   float scale);
   /// On whole vectors.
   void (*scale_columns)(float* x, Index x_row, Index rows, Index columns, const float* factors);
   /// `targets` may be null.

@@ -51,6 +51,25 @@ void layer_norm(const float* x, const float* gain, const float* bias, float epsi
   });
 }
 
+/// With c = x - mean and g = dy gain: dx = (g - mean(g) - c mean(g c) / variance) / deviation.
+void layer_norm_backward(const float* x, const float* dy, const float* gain, float epsilon, float* dx, Index size) {
+  const auto mean_of = [=](auto term) PUMICE_LAMBDA { return sum_vectors(size, term) / static_cast<float>(size); };
+  const Vec pivot = splat(x[0]);
+  const auto shifted = [=](Index i, auto count) PUMICE_LAMBDA { return hn::Sub(load(x + i, count), pivot); };
+  const Vec mean = splat(mean_of(shifted));
+  const auto c = [=](Index i, auto count) PUMICE_LAMBDA { return hn::Sub(shifted(i, count), mean); };
+  const auto g = [=](Index i, auto count) PUMICE_LAMBDA {
+    return gain ? hn::Mul(load(dy + i, count), load(gain + i, count)) : load(dy + i, count);
+  };
+  const auto c_c = [=](Index i, auto count) PUMICE_LAMBDA { return hn::Mul(c(i, count), c(i, count)); };
+  const auto g_c = [=](Index i, auto count) PUMICE_LAMBDA { return hn::Mul(g(i, count), c(i, count)); };
+  const float variance = mean_of(c_c) + epsilon;
+  const Vec offset = splat(mean_of(g)), slope = splat(mean_of(g_c) / variance), scale = splat(1 / std::sqrt(variance));
+  for_each_vector(size, [=](Index i, auto count) PUMICE_LAMBDA {
+    store(hn::Mul(hn::NegMulAdd(c(i, count), slope, hn::Sub(g(i, count), offset)), scale), dx + i, count);
+  });
+}
+
 float exp_sum(const float* x, float largest, float* out, Index size) {
   // Short runs are added up in double, so that a vocabulary's worth of small terms is not lost beside a 1.
   constexpr Index run = 32 * lanes;
@@ -90,6 +109,22 @@ void softmax_columns(float* x, Index x_row, Index rows, Index columns, const Col
     store(largest, state.largest + c);
     store(rescale, state.rescale + c);
     store(hn::MulAdd(load(state.sum + c), rescale, sum), state.sum + c);
+  }
+}
+
+void softmax_columns_backward(float* p, float* g, Index pitch, Index rows, Index columns, const float* sums,
+                              float scale) {
+  for (Index c = 0; c < columns; c += lanes) {
+    const Vec inverse = hn::Div(splat(1), load(sums + c));
+    Vec expected = hn::Zero(f32);
+    for (Index i = c; i < rows * pitch; i += pitch) {
+      const Vec probability = hn::Mul(load(p + i), inverse);
+      store(probability, p + i);
+      expected = hn::MulAdd(probability, load(g + i), expected);
+    }
+    for (Index i = c; i < rows * pitch; i += pitch) {
+      store(hn::Mul(hn::Mul(load(p + i), splat(scale)), hn::Sub(load(g + i), expected)), g + i);
+    }
   }
 }
 

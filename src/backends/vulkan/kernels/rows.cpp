@@ -2,6 +2,7 @@
 
 #include "backends/vulkan/kernels/kernels.h"
 #include "shaders/cross_entropy.h"
+#include "shaders/cross_entropy_backward.h"
 #include "shaders/interpolate.h"
 #include "shaders/layer_norm_backward.h"
 #include "shaders/normalize.h"
@@ -24,6 +25,20 @@ void encode_normalize(Encoder& encoder, const View& x, const View& out, const pl
       {encoder.pointer(x), encoder.pointer(out), encoder.pointer(norm.gain), encoder.pointer(norm.bias),
        softmax ? Pointer{} : encoder.overflow_flag(), rows, columns, x.stride(0), out.stride(0), norm.epsilon},
       {ceil_div(rows * team, default_threads), 3 * ceil_div(columns, 4 * team)});
+}
+
+/// The threads of a row of logits, those of a workgroup, and the loads that each has in flight.
+struct EntropyTeam {
+  int team, threads;
+  std::int64_t loads;
+};
+
+EntropyTeam entropy_team(std::int64_t classes, const Hardware& hardware) {
+  constexpr std::int64_t most_loads = 8;
+  // Up to a subgroup, a team needs no barrier. Beyond, it pays only once each thread has several rounds of loads.
+  const int team = std::max(team_for(classes, most_loads, 1, hardware.subgroup),
+                            team_for(classes, 4 * most_loads, 1, widest_workgroup(hardware)));
+  return {team, std::max(team, default_threads), std::min(most_loads, ceil_div(classes, team))};
 }
 
 /// Output j reads position (origin + j step) / denominator.
@@ -70,14 +85,8 @@ void encode(Encoder& encoder, const plan::Softmax& kernel) {
 }
 
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel) {
-  constexpr std::int64_t most_loads = 8;
   const std::int64_t rows = kernel.logits.size(0), classes = kernel.logits.size(1);
-  // Up to a subgroup, a team needs no barrier. Beyond, it pays only once each thread has several rounds of loads.
-  const int subgroup = encoder.hardware().subgroup;
-  const int team = std::max(team_for(classes, most_loads, 1, subgroup),
-                            team_for(classes, 4 * most_loads, 1, widest_workgroup(encoder.hardware())));
-  const int threads = std::max(team, default_threads);
-  const std::int64_t loads = std::min(most_loads, ceil_div(classes, team));
+  const auto [team, threads, loads] = entropy_team(classes, encoder.hardware());
   const bool can_ignore = kernel.ignore_index >= INT32_MIN && kernel.ignore_index <= INT32_MAX;
   encoder.launch<shaders::CrossEntropy>(
       {.threads = threads,
@@ -89,6 +98,22 @@ void encode(Encoder& encoder, const plan::CrossEntropy& kernel) {
        1 - kernel.smoothing, kernel.smoothing / static_cast<float>(classes), can_ignore ? kernel.ignore_index : 0,
        can_ignore},
       {ceil_div(rows * team, threads), ceil_div(classes, team * loads)});
+}
+
+void encode(Encoder& encoder, const plan::CrossEntropyBackward& kernel) {
+  const std::int64_t rows = kernel.logits.size(0), classes = kernel.logits.size(1);
+  const auto [team, threads, loads] = entropy_team(classes, encoder.hardware());
+  encoder.launch<shaders::CrossEntropyBackward>(
+      {.threads = threads,
+       .logits_type = kernel.logits.dtype,
+       .targets_type = kernel.targets.dtype,
+       .out_type = kernel.out.dtype,
+       .team = team,
+       .loads = loads},
+      {encoder.pointer(kernel.logits), encoder.pointer(kernel.targets), encoder.pointer(kernel.dy),
+       encoder.pointer(kernel.out), encoder.overflow_flag(), rows, classes, kernel.logits.stride(0),
+       kernel.out.stride(0), 1 - kernel.smoothing, kernel.smoothing / static_cast<float>(classes), kernel.ignore_index},
+      {ceil_div(rows * team, threads), 2 * ceil_div(classes, team * loads)});
 }
 
 void encode(Encoder& encoder, const plan::Interpolate& kernel) {

@@ -8,6 +8,7 @@
 #include "plan/kernels/cached_attention.h"
 #include "plan/kernels/conv.h"
 #include "plan/kernels/cross_entropy.h"
+#include "plan/kernels/cross_entropy_backward.h"
 #include "plan/kernels/elementwise.h"
 #include "plan/kernels/interpolate.h"
 #include "plan/kernels/layer_norm.h"
@@ -24,8 +25,8 @@
 namespace pumice::vulkan {
 
 using Kernels = plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv,
-                                  plan::CrossEntropy, plan::Elementwise, plan::Interpolate, plan::LayerNorm,
-                                  plan::LayerNormBackward, plan::Matmul, plan::MaxPool, plan::Mlp,
+                                  plan::CrossEntropy, plan::CrossEntropyBackward, plan::Elementwise, plan::Interpolate,
+                                  plan::LayerNorm, plan::LayerNormBackward, plan::Matmul, plan::MaxPool, plan::Mlp,
                                   plan::ProjectedAttention, plan::Reduce, plan::SelectTokens, plan::Softmax>;
 
 void encode(Encoder& encoder, const plan::Elementwise& kernel);
@@ -41,6 +42,7 @@ void encode(Encoder& encoder, const plan::CachedAttention& kernel);
 void encode(Encoder& encoder, const plan::SelectTokens& kernel);
 void encode(Encoder& encoder, const plan::Interpolate& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
+void encode(Encoder& encoder, const plan::CrossEntropyBackward& kernel);
 void encode(Encoder& encoder, const plan::MaxPool& kernel);
 void encode(Encoder& encoder, const plan::Mlp& kernel);
 void encode(Encoder& encoder, const plan::ProjectedAttention& kernel);
@@ -83,6 +85,7 @@ inline constexpr Composite composites[] = {
     {"silu", plan::Elementwise::lower, suits_always},
     {"softmax", plan::Softmax::lower, has_short_rows},
     {"softmax_cross_entropy", plan::CrossEntropy::lower, has_short_rows},
+    {"softmax_cross_entropy_backward", plan::CrossEntropyBackward::lower, has_short_rows},
 };
 
 }  // namespace pumice::vulkan
