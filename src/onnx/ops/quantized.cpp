@@ -23,7 +23,7 @@ Value levels_of(Call& call, int index, int zero_index, int axis) {
   if (x.dtype() != DType::u8 && x.dtype() != DType::i8) {
     fail(ErrorKind::unsupported, "operand {} must have 8 bits, but it is {}", index, to_string(x.type()));
   }
-  const Value levels = cast(x, DType::f32);
+  Value levels = cast(x, DType::f32);
   if (!call.has_input(zero_index)) return levels;
   return levels - broadcast_to(parameter_along(call, zero_index, axis, x.rank()), x.shape());
 }
