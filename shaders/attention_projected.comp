@@ -29,14 +29,11 @@ layout(push_constant) uniform Params {
   uint key_strides[3];  // Of the batch, the head and the position.
   float epsilon, product_scale;
   float scale;  // Times log2(e), for exp2.
-  RELAY_PARAMS
 } p;
-
-#include "lib/relay.glsl"
 
 const uint LANES = THREADS / DEPTH;  // The threads that share one entry of the query.
 const uint CELLS = (WIDTH / 8 + LANES - 1) / LANES;
-shared vec4 row[2][WIDTH / 8], gains[2][WIDTH / 8], biases[2][WIDTH / 8];
+shared vec4 row[2][WIDTH / 8];
 shared vec4 query[DEPTH / 4];
 
 uint batch, head;
@@ -75,7 +72,8 @@ void normalize_row(uint start) {
     const uint cell = i * SUBGROUP + thread_index();
     if (cell >= WIDTH / 8) break;
     const vec8 n = (unpack8(x[i], ROW_TYPE) - mean) * scale;
-    UNROLL for (uint j = 0; j < 2; ++j) row[j][cell] = n[j] * gains[j][cell] + biases[j][cell];
+    const vec8 y = times8(n, load8(p.norm_gain, TYPE_F32, 8 * cell)) + load8(p.norm_bias, TYPE_F32, 8 * cell);
+    UNROLL for (uint j = 0; j < 2; ++j) row[j][cell] = y[j];
   }
 }
 
@@ -86,23 +84,16 @@ void main() {
   join_team();
   const uint entry = thread_index() / LANES, lane = thread_index() % LANES, start = group_index() / HEADS * WIDTH;
 
+  if (gl_SubgroupID == 0) normalize_row(start);
   // Registers hold the weights and the keys; the values take the weights' place.
   Packed8 weights[CELLS], keys[KEYS], values[KEYS];
   UNROLL for (uint i = 0; i < CELLS; ++i) {
     weights[i] = load_packed8(p.weights, TYPE, (head * DEPTH + entry) * WIDTH + 8 * min(i * LANES + lane, WIDTH / 8 - 1));
   }
   const float bias = load1(p.bias, TYPE_F32, head * DEPTH + entry);
-  for (uint i = thread_index(); i < WIDTH / 4; i += THREADS) {
-    gains[i % 2][i / 2] = load4(p.norm_gain, TYPE_F32, 4 * i);
-    biases[i % 2][i / 2] = load4(p.norm_bias, TYPE_F32, 4 * i);
-  }
   const uint count = HAS_LENGTHS ? clamp(load_int(p.lengths, batch), 1, int(p.capacity)) : p.capacity;
   load_round(p.keys, 0, keys);
   warm_values();
-  barrier();
-  wait_for_producer();
-
-  if (gl_SubgroupID == 0) normalize_row(start);
   barrier();
   float sum = 0;
   UNROLL for (uint i = 0; i < CELLS; ++i) {
@@ -127,5 +118,4 @@ void main() {
   }
   merge_teams();
   store_result(p.result, group_index() * DEPTH);
-  signal_consumer();
 }

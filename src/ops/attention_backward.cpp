@@ -14,11 +14,14 @@ void check_attention_backward(const Values& inputs, const Attributes& /*attribut
 }
 
 /// The probabilities p are computed again, so that only q, k, v and y are held until the backward pass.
-/// The scores' gradient is p (dy v' - sum(dy y)). Products keep the operands' dtype, and the rest is f32.
-Values decompose_attention_backward(const Values& inputs, const Attributes& attributes, const Types& /*results*/) {
+/// The scores' gradient is p (dy v' - sum(dy y)). Over deep heads, products keep the operands' dtype.
+Values decompose_attention_backward(const Values& inputs, const Attributes& attributes, const Types& results) {
   const double scale = attributes.real("scale"), masked = lowest_of(DType::f32);
-  const Value q = inputs[0] * scale, &y = inputs[3], &dy = inputs[4];
-  Value k = inputs[1], v = inputs[2];
+  // A deep head's operands are far larger than its scores, so widening them would be most of the work.
+  constexpr std::int64_t deepest_widened = 256;
+  const DType dtype = results[0].dtype, work = inputs[0].dim(3) > deepest_widened ? dtype : DType::f32;
+  const Value q = cast(inputs[0], work) * scale, &y = inputs[3], dy = cast(inputs[4], work);
+  Value k = cast(inputs[1], work), v = cast(inputs[2], work);
   const Value key = iota(q.graph(), DType::i32, k.dim(2));
   Value scores = as_f32(deep_matmul(q, transpose(k, 2, 3)));
   if (attributes.integer("causal") != 0) {
@@ -33,7 +36,8 @@ Values decompose_attention_backward(const Values& inputs, const Attributes& attr
   const Value p = cast(softmax(scores), dy.dtype());
   const Value expected = sum(as_f32(dy) * as_f32(y), -1, true);
   const Value d_scores = cast(as_f32(p) * (as_f32(deep_matmul(dy, transpose(v, 2, 3))) - expected), dy.dtype());
-  return {matmul(d_scores, k) * scale, matmul(transpose(d_scores, 2, 3), q), matmul(transpose(p, 2, 3), dy)};
+  return {cast(matmul(d_scores, k) * scale, dtype), cast(matmul(transpose(d_scores, 2, 3), q), dtype),
+          cast(matmul(transpose(p, 2, 3), dy), dtype)};
 }
 
 /// (q, k, v, y, dy) and maybe (key_lengths), with the attributes of "attention", give dq, dk and dv.

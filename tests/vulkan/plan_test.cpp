@@ -81,8 +81,8 @@ INSTANTIATE_TEST_SUITE_P(, PlanOnTier, testing::ValuesIn(built_tiers),
 TEST_P(PlanOnTier, ADecodeStepStaysShort) {
   for (const int beams : {1, 3}) {
     const DispatchList step = dispatch_list_for(BaseGraphs(beams).step, h100(GetParam()));
-    // Seven for each of six layers, the embedding, the head, and two for the search.
-    EXPECT_LE(step.dispatches.size(), 46) << step.plan.to_string();
+    // Eight for each of six layers, or seven without relays; the embedding, the head, and two for the search.
+    EXPECT_LE(step.dispatches.size(), h100(GetParam()).relays ? 52 : 46) << step.plan.to_string();
     if (h100(GetParam()).relays) {
       EXPECT_LE(std::ranges::count(step.dispatches, Wait::barrier, &Dispatch::wait), 1) << "after the embedding";
     }

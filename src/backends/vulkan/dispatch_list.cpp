@@ -24,7 +24,7 @@ bool can_run(const plan::Kernel& kernel, const Hardware& hardware) {
   if (const auto* matmul = kernel.as<plan::Matmul>()) {
     if (matmul->prologue) return is_matvec(*matmul, hardware);
     // Few rows are better off copied, for the kernels of few rows.
-    return has_aligned_operands(*matmul) && matmul->a.size(1) >= 16;
+    return has_aligned_operands(*matmul) && matmul->a.size(1) >= 8;
   }
   if (const auto* conv = kernel.as<plan::Conv>()) return conv->norm ? is_depthwise(*conv) : is_implicit_product(*conv);
   if (const auto* mlp = kernel.as<plan::Mlp>()) return suits_mlp(*mlp, hardware);

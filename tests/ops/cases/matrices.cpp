@@ -73,6 +73,14 @@ void narrow_mlp(CaseGraph& c) {
   c.check(x + dense_layer(c, gelu(dense_layer(c, x, 128)), 32));
 }
 
+/// Products of rank 8 and 16, and the factors' gradients, whose operands are all transposed.
+void low_rank_adapter(CaseGraph& c) {
+  const Value x = c.input({70, 136}), hidden = c.input({70, 8});
+  c.check(x + dense_layer(c, hidden, 136));
+  c.check(matmul(c.input({2, 37, 16}), c.input({2, 16, 24})));
+  c.check(matmul(transpose(hidden, 0, 1), x));
+}
+
 }  // namespace
 
 OpCases matrix_cases() {
@@ -83,6 +91,7 @@ OpCases matrix_cases() {
        products_of_sizes({{1, 1031, 256}, {2, 96, 3072}, {3, 130, 771}, {8, 64, 128}, {12, 77, 200}})},
       {"matmul_tiles", f32_and_f16, Match::rounded, products_of_sizes({{32, 64, 64}, {128, 256, 64}, {264, 136, 72}})},
       {"matmul_ragged_tiles", f32_and_f16, Match::rounded, products_of_sizes({{131, 133, 67}, {1031, 9, 20}})},
+      {"low_rank_adapter", f32_and_f16, Match::layers, low_rank_adapter},
       {"matmul_deep", f32_and_f16, Match::rounded, products_of_sizes({{32, 32, 4104}, {40, 19, 2051}})},
       {"matmul_batched", f32_and_f16, Match::rounded, batched_products},
       {"matmul_strided", f32_and_f16, Match::rounded, strided_products},

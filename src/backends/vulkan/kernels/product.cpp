@@ -146,6 +146,25 @@ void launch_in_parts(Encoder& encoder, const Product& whole, const Tiling& tilin
                                    .epilogue = &whole.epilogue});
 }
 
+bool is_thin(const Product& product) {
+  const shaders::Matmul::Constants& constants = product.constants;
+  return (product.k == 8 || product.k == 16) && constants.a_form.bits == form_rows && constants.a_aligned.bits &&
+         constants.b_aligned.bits && constants.out_aligned.bits;
+}
+
+void launch_thin(Encoder& encoder, Product product) {
+  constexpr int columns = 128;
+  const int rows_each = encoder.hardware().subgroup >= 32 ? 8 : 4;  // Narrower subgroups come with fewer registers.
+  const MatmulTile tile{.m = default_threads * 4 / columns * rows_each, .n = columns};
+  product.constants.tile_m = tile.m;
+  product.constants.tile_n = tile.n;
+  product.constants.tile_k = product.k;
+  product.constants.share_m = rows_each;
+  encoder.launch<shaders::Matmul>(
+      product.constants, product.params,
+      {.groups = tile_count(product, tile), .variant = &shaders::Matmul::thin, .epilogue = &product.epilogue});
+}
+
 }  // namespace
 
 void encode_product(Encoder& encoder, Product product) {
@@ -161,6 +180,7 @@ void encode_product(Encoder& encoder, Product product) {
   params.n = product.n;
   params.k = product.k;
   params.scale = epilogue.scale;
+  if (is_thin(product)) return launch_thin(encoder, product);
   const Tiling tiling = choose_tiling(product, encoder.hardware());
   tiling.parts > 1 ? launch_in_parts(encoder, product, tiling) : launch_tiles(encoder, product, tiling);
 }

@@ -9,8 +9,9 @@ bool suits_projected_attention(const plan::ProjectedAttention& kernel, const Har
   const plan::Matmul& product = kernel.projection;
   const plan::Epilogue& epilogue = product.epilogue;
   const auto& [q, k, v, out, lengths, scale, causal, mask] = kernel.attention;
-  if (!product.prologue || !product.prologue->gain || !product.normalized || !epilogue.bias || epilogue.activation ||
-      epilogue.residual || epilogue.clamps() || causal || mask) {
+  // In a relay the second dispatch is the cheaper way, since each loads its operands while it waits.
+  if (hardware.relays || !product.prologue || !product.prologue->gain || !product.normalized || !epilogue.bias ||
+      epilogue.activation || epilogue.residual || epilogue.clamps() || causal || mask) {
     return false;
   }
   const std::int64_t depth = k.size(3), width = product.a.size(2), threads = widest_workgroup(hardware);
@@ -61,9 +62,7 @@ void encode(Encoder& encoder, const plan::ProjectedAttention& kernel) {
        norm.epsilon,
        product.epilogue.scale,
        scale * std::numbers::log2e_v<float>},
-      {.groups = out.elements() / depth,
-       .loop_trips = ceil_div(k.size(2) * depth / 8, threads * keys_each),
-       .early_reads = {&product.b, &product.epilogue.bias, &norm.gain, &norm.bias, &k, &v, &lengths}});
+      {.groups = out.elements() / depth, .loop_trips = ceil_div(k.size(2) * depth / 8, threads * keys_each)});
 }
 
 }  // namespace pumice::vulkan
