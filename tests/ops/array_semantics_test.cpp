@@ -9,6 +9,7 @@
 
 #include "ops/known_values.h"
 #include "support/errors.h"
+#include "support/tensors.h"
 
 namespace pumice::test {
 namespace {
@@ -82,6 +83,23 @@ TEST_P(ArraySemantics, Atan2MatchesCAtZerosAndInfinities) {
 TEST_P(ArraySemantics, LoweringToF16LeavesTransformsAndSumsInF32) {
   const Build build = [](CaseGraph& c) { return cumsum(irfft(rfft(1e5 * c.input({2, 100})), 100), 1); };
   EXPECT_TRUE(is_close(result_of(build, DType::f32, {.precision = Precision::f16}), result_of(build), 1e-5));
+}
+
+TEST(ArrayKernels, AgreeWithTheirDecompositionsAcrossTasks) {
+  CaseGraph c(DType::f32);
+  const Value x = c.input({3, 2, 5}), lengths = c.input(Tensor({2}, std::vector<std::int32_t>{0, 2}));
+  c.check(lstm(x, {c.weight({280, 5}), c.weight({280, 70})}, {.cell = c.input({2, 70}), .reverse = true}).cell);
+  c.check(gru(x, {c.weight({210, 5}), c.weight({210, 70})}, {.hidden = c.input({2, 70}), .lengths = lengths}).hidden);
+  c.check(scatter(c.input({4, 300}), c.indices({6}, {0, 3}), c.input({6, 300}), 0, ScatterMode::add));
+  const Value integers = c.indices({2, 4}, {-2e9, 2e9});
+  c.check(cumsum(integers, 1));
+  c.check(scatter_elements(integers, c.indices({2, 4}, {0, 3}), integers, 1, ScatterMode::multiply));
+  const auto results = [&](bool decomposed) {
+    const Parameters weights(Device::open("cpu"), c.weights());
+    return Session(compile(c.graph(), weights, {.force_decomposition = decomposed})).run(c.feeds());
+  };
+  const NamedTensors fused = results(false);
+  for (const auto& [name, expected] : results(true)) EXPECT_TRUE(is_close(fused.at(name), expected, 1e-5)) << name;
 }
 
 class ArrayOps : public testing::Test {

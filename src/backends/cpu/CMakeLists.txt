@@ -1,9 +1,10 @@
 find_package(hwy 1.0.3 REQUIRED)
 target_link_libraries(pumice PRIVATE hwy::hwy)
 
-set(inner_loops block.cpp integers.cpp interpolate.cpp matmul_int8.cpp panels.cpp simd/simd.cpp)
+set(inner_loops block.cpp fft_conv.cpp integers.cpp interpolate.cpp matmul_int8.cpp panels.cpp simd/simd.cpp)
 target_sources(pumice PRIVATE
   ${inner_loops}
+  arrays.cpp
   attention.cpp
   attention_backward.cpp
   attention_decode.cpp
@@ -21,6 +22,7 @@ target_sources(pumice PRIVATE
   gemm.cpp
   matmul.cpp
   program.cpp
+  recurrence.cpp
   reduce.cpp
   rows.cpp
   search.cpp

@@ -4,6 +4,7 @@
 // must outlive it.
 
 #include "backends/cpu/operator.h"
+#include "plan/kernels/arrays.h"
 #include "plan/kernels/attention.h"
 #include "plan/kernels/attention_backward.h"
 #include "plan/kernels/cached_attention.h"
@@ -11,12 +12,14 @@
 #include "plan/kernels/cross_entropy.h"
 #include "plan/kernels/cross_entropy_backward.h"
 #include "plan/kernels/elementwise.h"
+#include "plan/kernels/fft_conv.h"
 #include "plan/kernels/filter_gradient.h"
 #include "plan/kernels/interpolate.h"
 #include "plan/kernels/layer_norm.h"
 #include "plan/kernels/layer_norm_backward.h"
 #include "plan/kernels/matmul.h"
 #include "plan/kernels/movement.h"
+#include "plan/kernels/recurrence.h"
 #include "plan/kernels/reduce.h"
 #include "plan/kernels/select_tokens.h"
 #include "plan/kernels/softmax.h"
@@ -39,18 +42,25 @@ struct Composite {
 };
 
 inline constexpr Composite composites[] = {
+    {"argsort", plan::Argsort::lower},
     {"attention", plan::Attention::lower},
     {"attention_backward", plan::AttentionBackward::lower},
     {"cached_attention", plan::CachedAttention::lower},
+    {"cumsum", plan::Cumsum::lower},
     {"elu", plan::Elementwise::lower},
+    {"fft_conv1d", plan::FftConv::lower},
     {"filter_gradient", plan::FilterGradient::lower},
     {"gelu", plan::Elementwise::lower},
+    {"gru", plan::Recurrence::lower},
     {"interpolate1d", plan::Interpolate::lower},
     {"layer_norm", plan::LayerNorm::lower},
     {"layer_norm_backward", plan::LayerNormBackward::lower},
     {"leaky_relu", plan::Elementwise::lower},
+    {"lstm", plan::Recurrence::lower},
     {"pad", plan::lower_movement},
+    {"random_bits", plan::RandomBits::lower},
     {"relu", plan::Elementwise::lower},
+    {"scatter", plan::Scatter::lower},
     {"select_tokens", plan::SelectTokens::lower},
     {"sigmoid", plan::Elementwise::lower},
     {"silu", plan::Elementwise::lower},
@@ -59,10 +69,11 @@ inline constexpr Composite composites[] = {
     {"softmax_cross_entropy_backward", plan::CrossEntropyBackward::lower},
 };
 
-using Kernels = plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv,
-                                  plan::CrossEntropy, plan::CrossEntropyBackward, plan::Elementwise,
-                                  plan::FilterGradient, plan::Interpolate, plan::LayerNorm, plan::LayerNormBackward,
-                                  plan::Matmul, plan::Reduce, plan::SelectTokens, plan::Softmax>;
+using Kernels = plan::KernelKinds<plan::Argsort, plan::Attention, plan::AttentionBackward, plan::CachedAttention,
+                                  plan::Conv, plan::CrossEntropy, plan::CrossEntropyBackward, plan::Cumsum,
+                                  plan::Elementwise, plan::FftConv, plan::FilterGradient, plan::Interpolate,
+                                  plan::LayerNorm, plan::LayerNormBackward, plan::Matmul, plan::RandomBits,
+                                  plan::Recurrence, plan::Reduce, plan::Scatter, plan::SelectTokens, plan::Softmax>;
 
 OperatorPtr make_operator(const plan::Elementwise& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Reduce& kernel, const Setup& setup);
@@ -79,6 +90,12 @@ OperatorPtr make_operator(const plan::AttentionBackward& kernel, const Setup& se
 OperatorPtr make_operator(const plan::CrossEntropyBackward& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::FilterGradient& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::LayerNormBackward& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Argsort& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Cumsum& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::FftConv& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::RandomBits& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Recurrence& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::Scatter& kernel, const Setup& setup);
 
 // The forms among which those choose.
 

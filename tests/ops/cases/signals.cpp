@@ -1,5 +1,6 @@
-// Interpolation and cross-entropy.
+// Interpolation, cross-entropy and long convolution.
 
+#include <pumice/signal_ops.h>
 #include <pumice/train.h>
 
 #include "ops/harness.h"
@@ -56,6 +57,12 @@ void cross_entropy_gradients(CaseGraph& c) {
   check(c.input({9, 131}, {-8, 8}), c.input({9, 131}, {0, 0.02}), 0.1);
 }
 
+/// Rows that fill a fraction of a workgroup, half a transform and more than half, and operands that are views.
+void long_convolutions(CaseGraph& c) {
+  c.check(fft_conv1d(c.input({1, 3, 1000}), c.weight({3, 1999}), 999));
+  c.check(fft_conv1d(crop(c.input({3, 2, 60}), 2, 3, 50), transpose(c.input({9, 2}), 0, 1), 2));
+}
+
 }  // namespace
 
 OpCases signal_cases() {
@@ -65,6 +72,7 @@ OpCases signal_cases() {
       {"interpolate_nearest_aligned", f32_and_f16, Match::exact, interpolation_by(Interpolation::nearest, true)},
       {"interpolate_nearest", f32_and_f16, Match::exact, interpolation_by(Interpolation::nearest, false)},
       {"interpolate_nearest_exact", f32_and_f16, Match::exact, interpolation_by(Interpolation::nearest_exact, false)},
+      {"fft_conv1d", f32_and_f16, Match::rounded, long_convolutions},
       {"cross_entropy_dense", float_dtypes, Match::rounded, dense_cross_entropy},
       {"cross_entropy_classes", f32_and_f16, Match::rounded, class_cross_entropy},
       {"cross_entropy_backward", f32_and_f16, Match::rounded, cross_entropy_gradients},

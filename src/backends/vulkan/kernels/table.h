@@ -3,6 +3,7 @@
 // All that the Vulkan backend has opted in to. A new kernel adds its lines here.
 
 #include "backends/vulkan/encoder.h"
+#include "plan/kernels/arrays.h"
 #include "plan/kernels/attention.h"
 #include "plan/kernels/attention_backward.h"
 #include "plan/kernels/cached_attention.h"
@@ -10,6 +11,7 @@
 #include "plan/kernels/cross_entropy.h"
 #include "plan/kernels/cross_entropy_backward.h"
 #include "plan/kernels/elementwise.h"
+#include "plan/kernels/fft_conv.h"
 #include "plan/kernels/interpolate.h"
 #include "plan/kernels/layer_norm.h"
 #include "plan/kernels/layer_norm_backward.h"
@@ -24,10 +26,11 @@
 
 namespace pumice::vulkan {
 
-using Kernels = plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv,
-                                  plan::CrossEntropy, plan::CrossEntropyBackward, plan::Elementwise, plan::Interpolate,
-                                  plan::LayerNorm, plan::LayerNormBackward, plan::Matmul, plan::MaxPool, plan::Mlp,
-                                  plan::ProjectedAttention, plan::Reduce, plan::SelectTokens, plan::Softmax>;
+using Kernels =
+    plan::KernelKinds<plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv, plan::CrossEntropy,
+                      plan::CrossEntropyBackward, plan::Elementwise, plan::FftConv, plan::Interpolate, plan::LayerNorm,
+                      plan::LayerNormBackward, plan::Matmul, plan::MaxPool, plan::Mlp, plan::ProjectedAttention,
+                      plan::RandomBits, plan::Reduce, plan::SelectTokens, plan::Softmax>;
 
 void encode(Encoder& encoder, const plan::Elementwise& kernel);
 void encode(Encoder& encoder, const plan::Reduce& kernel);
@@ -40,6 +43,8 @@ void encode(Encoder& encoder, const plan::Attention& kernel);
 void encode(Encoder& encoder, const plan::AttentionBackward& kernel);
 void encode(Encoder& encoder, const plan::CachedAttention& kernel);
 void encode(Encoder& encoder, const plan::SelectTokens& kernel);
+void encode(Encoder& encoder, const plan::FftConv& kernel);
+void encode(Encoder& encoder, const plan::RandomBits& kernel);
 void encode(Encoder& encoder, const plan::Interpolate& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropy& kernel);
 void encode(Encoder& encoder, const plan::CrossEntropyBackward& kernel);
@@ -50,6 +55,7 @@ void encode(Encoder& encoder, const plan::ProjectedAttention& kernel);
 bool suits_mlp(const plan::Mlp& kernel, const Hardware& hardware);
 bool suits_projected_attention(const plan::ProjectedAttention& kernel, const Hardware& hardware);
 bool suits_conv_transpose(const Node& node, const Hardware& hardware);
+bool suits_fft_conv(const Node& node, const Hardware& hardware);
 bool suits_max_pool(const Node& node, const Hardware& hardware);
 bool suits_attention(const Node& node, const Hardware& hardware);
 bool suits_attention_backward(const Node& node, const Hardware& hardware);
@@ -71,6 +77,7 @@ inline constexpr Composite composites[] = {
     {"cached_attention", plan::CachedAttention::lower, suits_cached_attention},
     {"conv_transpose1d", plan::Conv::lower_transposed, suits_conv_transpose},
     {"elu", plan::Elementwise::lower, suits_always},
+    {"fft_conv1d", plan::FftConv::lower, suits_fft_conv},
     {"gelu", plan::Elementwise::lower, suits_always},
     {"interpolate1d", plan::Interpolate::lower, suits_always},
     {"layer_norm", plan::LayerNorm::lower, has_short_rows},
@@ -79,6 +86,7 @@ inline constexpr Composite composites[] = {
     {"masked_attention", plan::Attention::lower, suits_attention},
     {"max_pool2d", plan::MaxPool::lower, suits_max_pool},
     {"pad", plan::lower_movement, suits_always},
+    {"random_bits", plan::RandomBits::lower, suits_always},
     {"relu", plan::Elementwise::lower, suits_always},
     {"select_tokens", plan::SelectTokens::lower, suits_search},
     {"sigmoid", plan::Elementwise::lower, suits_always},
