@@ -45,6 +45,7 @@ void report(const std::string& workload, double ms, const Figures& extra = {});
 void report_figures(const std::string& workload, const Figures& figures);
 
 // The suites. One that finds a wrong answer throws.
+void run_eegdm(const Settings& settings);
 void run_florence2(const Settings& settings);
 void run_gemm(const Settings& settings);
 void run_growth(const Settings& settings);

@@ -19,6 +19,9 @@ using Suite = void (*)(const Settings&);
 
 Suite find_suite(const std::vector<std::string>& words) {
   const std::string name = words.size() == 1 ? words[0] : "";
+#ifdef PUMICE_BENCH_EEGDM
+  if (name == "eegdm") return run_eegdm;
+#endif
 #ifdef PUMICE_BENCH_FLORENCE2
   if (name == "florence2") return run_florence2;
 #endif

@@ -21,14 +21,15 @@ pumice_add_test(ops_test
     cached_attention_test.cpp
     conv_transpose_test.cpp
     cross_entropy_test.cpp
+    eegdm_test.cpp
     errors_test.cpp
     interpolate_test.cpp
     select_tokens_test.cpp
     semantics_test.cpp
     sweep_test.cpp
     usleep_test.cpp
-  LIBRARIES pumice_op_harness pumice_usleep)
-add_dependencies(ops_test pumice-usleep)
+  LIBRARIES pumice_op_harness pumice_eegdm pumice_usleep)
+add_dependencies(ops_test pumice-eegdm pumice-usleep)
 
 add_test(NAME example_lowering COMMAND lowering $<IF:$<BOOL:${PUMICE_VULKAN}>,vulkan,cpu>)
 set_tests_properties(example_lowering PROPERTIES PASS_REGULAR_EXPRESSION "Lowered.*conv2d.*matmul.*Kernels.*agrees")

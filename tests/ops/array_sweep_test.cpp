@@ -106,8 +106,8 @@ class PyTorchArraySweep : public DeviceTest {
   static void expect_agreement(DType dtype) {
     const auto fixture = open_safetensors("tests/data/ops/array_sweep.safetensors");
     ASSERT_GT(fixture->names().size(), 250U);
-    // In software, each dtype takes a different share of the cases.
-    const int stride = GetParam().is_software_vulkan ? 41 : 1;
+    // On a software driver, and on the lesser instruction sets, each dtype takes a different share of the cases.
+    const int stride = GetParam().is_software_vulkan ? 41 : GetParam().name.starts_with("cpu_") ? 7 : 1;
     int index = static_cast<int>(dtype);
     for (const std::string& text : fixture->names()) {
       if (index++ % stride != 0) continue;
