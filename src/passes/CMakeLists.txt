@@ -4,6 +4,7 @@ target_sources(pumice PRIVATE
   graph/decompose.cpp
   graph/fold_attention_scales.cpp
   graph/fold_constants.cpp
+  graph/fold_filter_scales.cpp
   graph/lower_precision.cpp
   graph/merge_siblings.cpp
   graph/overflow.cpp

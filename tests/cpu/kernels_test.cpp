@@ -113,6 +113,83 @@ TEST(CpuConv, FromPlanesToCells) {
   expect_right_on_every_target(g);
 }
 
+TEST(CpuConv, WinogradTiles) {
+  NoiseGraph g;
+  // Odd sizes, two images, and channels that end within a vector, a block of depths and a task.
+  const Value x = channels_last(g, {2, 7, 9, 33});
+  g.output(relu(conv2d(x, g.weight({33, 33, 3, 3}), g.weight({33}), {.padding = 1}) + x));
+  g.output(conv2d(channels_last(g, {1, 8, 8, 131}), g.weight({70, 131, 3, 3}, DType::f32), {.padding = {0, 2, 1, 0}}));
+  g.output(conv2d(g.input({1, 32, 12, 17}), g.weight({32, 32, 3, 3}), {1, {2, 3}, {2, 3}}) + g.input({1, 32, 12, 17}));
+  expect_right_on_every_target(g);
+  NoiseGraph halves;
+  halves.output(conv2d(channels_last(halves, {1, 8, 8, 32}), halves.weight({32, 32, 3, 3}), {.padding = 1}));
+  EXPECT_LT(relative_error(halves.run(Device::open("cpu"), {.precision = Precision::f16}).at("output0"),
+                           halves.run(Device::open("reference")).at("output0")),
+            1e-3);
+}
+
+TEST(CpuConv, TapsInThePaddingAreSkipped) {
+  NoiseGraph g;
+  const Value x = channels_last(g, {1, 5, 14, 130});
+  for (const Index rate : {4, 9, 20}) g.output(conv2d(x, g.weight({17, 130, 3, 3}), g.weight({17}), {1, rate, rate}));
+  g.output(conv2d(crop(x, 2, 0, 1), g.weight({16, 130, 2, 2}), g.weight({16}), {1, 3, 2}));
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuConv, ABatchNormGoesIntoTheFilters) {
+  NoiseGraph g;
+  const auto norm = [&](const Value& x) {
+    return batch_norm(x, g.weight({20}), exp(g.weight({20})), g.weight({20}), g.weight({20}));
+  };
+  const Value x = relu(norm(conv2d(channels_last(g, {2, 5, 6, 16}), g.weight({20, 16, 1, 1}))));
+  g.output(norm(conv2d(x, g.weight({20, 1, 3, 3}), g.weight({20}), {.groups = 20})));
+  const std::string plan = g.compile_for(Device::open("cpu")).plan();
+  EXPECT_EQ(plan.find("elementwise(3)"), std::string::npos) << plan;
+  // These stay apart: a factor for each column, and a result that has another reader.
+  const Value shared = conv2d(x, g.weight({20, 20, 1, 1}));
+  g.output(norm(shared) + shared);
+  g.output(conv2d(x, g.weight({6, 20, 1, 1})) * g.weight({6}));
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuConv, AnActivationBeforeADepthwiseOneIsKept) {
+  NoiseGraph g;
+  const auto depthwise = [&](const Value& x) { return conv2d(x, g.weight({16, 1, 3, 3}), {.groups = 16}); };
+  g.output(depthwise(relu(channels_last(g, {1, 5, 5, 16}))));
+  g.output(depthwise(transpose(leaky_relu(g.input({1, 5, 5, 16}), 0.1), {0, 3, 1, 2})));
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuPool, PatchesInEitherLayout) {
+  NoiseGraph g;
+  for (const Value& x :
+       {channels_last(g, {2, 4, 35, 261}), g.input({2, 19, 4, 531}), g.input({1, 1, 5, 9}, DType::f16)}) {
+    g.output(max_pool2d(x, 3, {.stride = 2, .padding = 1}));
+    g.output(max_pool2d(x, {2, 4}, {.stride = 1, .dilation = 2}));
+  }
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuElementwise, RampsRoundAsTheirStepsDo) {
+  NoiseGraph g;
+  Tensor values = g.noise({1100}, DType::f32, 3);
+  std::ranges::copy(std::array{-0.0F, 0.0F, INFINITY, -INFINITY, NAN}, values.mutable_values<float>().begin());
+  const Value x = g.input(values), y = g.input({1100}), shared = y * 0.3;
+  for (const Value& result : {x * clamp(x * (1.0 / 6) + 0.5, 0, 1), clamp(x + 3, 0, 6) * y / 6, (x + 0.1) * 0.7 * 3,
+                              minimum(maximum(x, 2), 1), maximum(minimum(x, 1), 2), 5 * x, maximum(x, 0),
+                              (shared + 0.3) * shared, (x * 2) * (y + 2), minimum(x, NAN)}) {
+    g.output(result);
+  }
+  const NamedTensors expected = g.run(Device::open("reference"));
+  for (const Simd& simd : supported_simd()) {
+    for (const auto& [name, tensor] : g.run(open_target(simd))) {
+      const auto is_same = [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+      EXPECT_TRUE(std::ranges::equal(tensor.values<float>(), expected.at(name).values<float>(), is_same))
+          << simd.name << name;
+    }
+  }
+}
+
 TEST(CpuConv, DepthwiseWithResidualAndNorm) {
   NoiseGraph g;
   for (const Shape& shape : {Shape{2, 5, 7, 37}, Shape{1, 3, 300, 16}, Shape{1, 1, 1, 8}}) {

@@ -14,6 +14,7 @@ target_sources(pumice PRIVATE
   conv.cpp
   conv_depthwise.cpp
   conv_planar.cpp
+  conv_winograd.cpp
   cross_entropy.cpp
   cross_entropy_backward.cpp
   elementwise.cpp
@@ -21,7 +22,9 @@ target_sources(pumice PRIVATE
   filter_gradient.cpp
   gemm.cpp
   matmul.cpp
+  max_pool.cpp
   program.cpp
+  ramps.cpp
   recurrence.cpp
   reduce.cpp
   rows.cpp

@@ -34,6 +34,25 @@ class CellConvOperator final : public Gemm {
     return {line / shape_.out_height, line % shape_.out_height, row % shape_.out_width};
   }
 
+  /// Under a wide dilation, most taps lie in the padding for all of a strip's cells.
+  Region trim(const Region& region) const override {
+    if (kernel_.dilation == decltype(kernel_.dilation){1, 1} || shape_.inputs < 64) return region;
+    const auto is_padding = [&](Index tap) {
+      for (Index r = 0; r < region.rows; ++r) {
+        const Cell cell = cell_of(region.row + r);
+        const Index y = tap_position(kernel_, 0, cell.y, tap / shape_.taps_wide);
+        const Index x = tap_position(kernel_, 1, cell.x, tap % shape_.taps_wide);
+        if (y >= 0 && y < shape_.height && x >= 0 && x < shape_.width) return false;
+      }
+      return true;
+    };
+    const Index channels = shape_.inputs;
+    Index begin = region.column, end = begin + region.columns;
+    while (begin < end && is_padding(begin / channels)) begin = std::min(end, round_up(begin + 1, channels));
+    while (begin < end && is_padding((end - 1) / channels)) end = (end - 1) / channels * channels;
+    return {region.batch, region.row, region.rows, begin, end - begin};
+  }
+
   Strip read(const Context& context, const Region& region, float* stage) const override {
     const plan::View& x = kernel_.x;
     const Pointer group = context.at(x) + region.batch * shape_.inputs * x.stride(1);
@@ -91,6 +110,7 @@ class CellConvOperator final : public Gemm {
 
 OperatorPtr make_operator(const plan::Conv& kernel, const Setup& setup) {
   if (is_depthwise(kernel)) return make_depthwise_conv(kernel, setup);
+  if (OperatorPtr winograd = make_winograd_conv(kernel, setup)) return winograd;
   // Vectors run along the channels or the width. The layout decides, unless that wastes many more lanes.
   const ConvShape shape(kernel);
   const auto use = [&](Index size) {

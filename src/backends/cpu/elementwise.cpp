@@ -4,6 +4,7 @@
 
 #include "backends/cpu/integers.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/ramps.h"
 #include "core/convert.h"
 
 namespace pumice::cpu {
@@ -18,9 +19,10 @@ class ElementwiseTile {
   ElementwiseTile(const Simd& simd, const plan::Elementwise& kernel, Index rows, Index columns, std::int64_t* registers)
       : simd_(simd), kernel_(kernel), rows_(rows), columns_(columns), count_(rows * columns), registers_(registers) {}
 
-  void run(const Block* inputs, const Block& out) {
+  void run(const std::vector<RampStep>& steps, const Block* inputs, const Block& out) {
     const std::size_t last = kernel_.program.size() - 1;
     for (std::size_t i = 0; i <= last; ++i) {
+      if (steps[i].is_absorbed) continue;
       const plan::Instruction& instruction = kernel_.program[i];
       void* target = registers_ + (i + 1) * tile_elements;
       if (i == last && is_float(instruction.dtype) && out.is_direct(columns_)) {
@@ -30,7 +32,7 @@ class ElementwiseTile {
         if (is_dense(out)) target = out.start.data;
       }
       values_[i] = is_float(instruction.dtype)
-                       ? static_cast<const void*>(run_float(instruction, inputs, static_cast<float*>(target)))
+                       ? static_cast<const void*>(run_float(instruction, steps[i], inputs, static_cast<float*>(target)))
                        : run_integer(instruction, inputs, static_cast<std::int64_t*>(target));
     }
     if (values_[last] == out.start.data) return;
@@ -51,7 +53,14 @@ class ElementwiseTile {
     return static_cast<const T*>(values_[instruction.operands[index]]);
   }
 
-  const float* run_float(const plan::Instruction& instruction, const Block* inputs, float* out) const {
+  const float* run_float(const plan::Instruction& instruction, const RampStep& step, const Block* inputs,
+                         float* out) const {
+    if (step.source >= 0) {
+      const void* factors = step.factor < 0 ? nullptr : values_[step.factor];
+      simd_.ramp(step.ramp, static_cast<const float*>(values_[step.source]), static_cast<const float*>(factors), out,
+                 count_);
+      return out;
+    }
     switch (instruction.op) {
       case ir::Op::input:
         if (is_dense(inputs[instruction.input])) return inputs[instruction.input].start.as<float>();
@@ -156,6 +165,7 @@ class ElementwiseOperator final : public Operator {
  public:
   explicit ElementwiseOperator(const plan::Elementwise& kernel)
       : kernel_(kernel),
+        steps_(find_ramps(kernel.program)),
         shape_(kernel.out.shape()),
         column_axis_(kernel.out.rank() - 1),
         registers_(scratch.reserve<std::int64_t>((std::ssize(kernel.program) + 1) * tile_elements)) {
@@ -207,10 +217,11 @@ class ElementwiseOperator final : public Operator {
       if (axis == row_axis_) rows = std::min(tile_shape_[axis], shape_[axis] - first);
       for (std::size_t i = 0; i <= inputs; ++i) blocks[i].start = blocks[i].start + first * view_at(i).stride(axis);
     }
-    ElementwiseTile(simd, kernel_, rows, columns, registers_.in(memory)).run(blocks.data(), blocks[inputs]);
+    ElementwiseTile(simd, kernel_, rows, columns, registers_.in(memory)).run(steps_, blocks.data(), blocks[inputs]);
   }
 
   const plan::Elementwise& kernel_;
+  std::vector<RampStep> steps_;
   Shape shape_, tile_shape_;
   int column_axis_, row_axis_ = -1;
   Index tiles_ = 1;

@@ -39,7 +39,7 @@ void finish_sums(const Simd& simd, const plan::Epilogue& epilogue, const Sums& s
   if (strided_residual) add_strided(simd, to.residual, sums);
   for (Index r = 0; r < sums.rows && epilogue.clamps(); ++r) {
     float* row = direct ? to.out.start.as<float>() + r * to.out.row : sums.data + r * sums.pitch;
-    simd.clamp(row, epilogue.low, epilogue.high, sums.columns);
+    simd.ramp({.low = epilogue.low, .high = epilogue.high}, row, nullptr, row, sums.columns);
   }
   if (!direct) store_block(simd, sums.data, sums.pitch, sums.rows, sums.columns, to.out);
 }

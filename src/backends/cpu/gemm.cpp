@@ -60,10 +60,12 @@ Gemm::Gemm(Index rows, const plan::View& b, const Matrices& matrices, const plan
       depth_(matrices.depth.size),
       depth_block_(even_part(depth_, rows <= tile_rows ? streamed_depth : strip_depth, 16)),
       tiling_(plan::size_of(matrices.batch), rows, matrices.columns.size, depth_block_ * Index{sizeof(float)}, setup),
+      // A shallow and narrow strip would take longer to set up than to multiply, so it gets more rows.
+      strip_rows_(tile_rows * std::clamp<Index>(strip_depth / std::max(depth_block_, tiling_.width()), 1, 16)),
       widens_(b_.is_half() && rows > most_rows_over_halves && !setup.simd.converts_for_free) {
-  stage_ = scratch.reserve<float>(tile_rows * depth_block_);
+  stage_ = scratch.reserve<float>(strip_rows_ * depth_block_);
   widened_ = scratch.reserve<float>(widens_ ? depth_block_ * tiling_.width() : 0);
-  sums_ = scratch.reserve<float>((depth_block_ < depth_ ? tiling_.height() : tile_rows) * tiling_.width());
+  sums_ = scratch.reserve<float>((depth_block_ < depth_ ? tiling_.height() : strip_rows_) * tiling_.width());
 }
 
 void Gemm::run(const Context& context) const {
@@ -76,22 +78,28 @@ void Gemm::run_task(const Context& context, const Region& task, std::byte* memor
   Product product = {.columns = task.columns, .b_step = simd.panel, .c_row = tiling_.width()};
   product.b_is_half = b_.is_half() && !widens_;
   for (Index k = 0; k < depth_; k += depth_block_) {
-    product.depth = std::min(depth_block_, depth_ - k);
+    const Index depth = std::min(depth_block_, depth_ - k);
     product.accumulate = k > 0;
-    const Pointer b = b_.at(context, task.batch, task.column, k);
-    product.b = widens_ ? static_cast<void*>(widened_.in(memory)) : b.data;
-    product.b_panel = widens_ ? product.depth * simd.panel : b_.pitch();
+    Pointer b = b_.at(context, task.batch, task.column, k);
+    product.b_panel = widens_ ? depth * simd.panel : b_.pitch();
     if (widens_) {
       load_block(simd, {b, b_.pitch(), 1}, ceil_div(task.columns, simd.panel), product.b_panel, widened_.in(memory),
                  product.b_panel);
+      b = {reinterpret_cast<std::byte*>(widened_.in(memory)), DType::f32, sizeof(float)};
     }
-    for (Index done = 0; done < task.rows; done += tile_rows) {
-      product.rows = std::min(tile_rows, task.rows - done);
-      const Strip a = read(context, {task.batch, task.row + done, product.rows, k, product.depth}, stage_.in(memory));
+    for (Index done = 0; done < task.rows; done += product.rows) {
+      // The last strip gets at least half a tile, because a thinner one cannot keep the processor busy.
+      const Index left = task.rows - done;
+      product.rows =
+          left > strip_rows_ && left < strip_rows_ + tile_rows / 2 ? left - tile_rows / 2 : std::min(strip_rows_, left);
+      const Region region = trim({task.batch, task.row + done, product.rows, k, depth});
+      const Strip a = read(context, region, stage_.in(memory));
+      product.depth = region.columns;
+      product.b = (b + (region.column - k) * simd.panel).data;
       product.a = a.data;
       product.a_row = a.pitch;
       product.c = sums_.in(memory) + (depth_block_ < depth_ ? done * product.c_row : 0);
-      if (k + product.depth < depth_) {
+      if (k + depth < depth_) {
         simd.multiply(product);
       } else {
         finish_strip(context, {task.batch, task.row + done, product.rows, task.column, task.columns}, product);

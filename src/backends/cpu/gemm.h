@@ -28,7 +28,7 @@ class Tiling {
 
 /// The cache-blocked product of rows that a subclass supplies with a packed matrix.
 ///
-/// A task widens a block of b that fills half the second-level cache, and passes strips of `tile_rows` rows across it.
+/// A task widens a block of b that fills half the second-level cache, and passes strips of a few rows across it.
 /// A strip stays in the first-level cache, so a needs no packing. Each strip's sums go through the epilogue at once.
 /// With few rows, or where converting is free, nothing is widened: the register tile reads the f16 weights itself.
 class Gemm : public Operator {
@@ -44,6 +44,8 @@ class Gemm : public Operator {
   };
   /// A region of a, whose columns are depths. `stage` has room for it.
   virtual Strip read(const Context& context, const Region& region, float* stage) const = 0;
+  /// The part of a region of a outside which it is all zeros.
+  virtual Region trim(const Region& region) const { return region; }
   /// Where the first rows of a region of the result go, and how many of them are evenly spaced there.
   virtual std::pair<Destination, Index> destination(const Context& context, const Region& region) const = 0;
 
@@ -55,6 +57,7 @@ class Gemm : public Operator {
   Panels b_;
   Index depth_, depth_block_;
   Tiling tiling_;
+  Index strip_rows_;
   bool widens_;
   Slot<float> stage_, widened_, sums_;
 };

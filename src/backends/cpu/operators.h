@@ -18,6 +18,7 @@
 #include "plan/kernels/layer_norm.h"
 #include "plan/kernels/layer_norm_backward.h"
 #include "plan/kernels/matmul.h"
+#include "plan/kernels/max_pool.h"
 #include "plan/kernels/movement.h"
 #include "plan/kernels/recurrence.h"
 #include "plan/kernels/reduce.h"
@@ -39,7 +40,10 @@ struct Setup {
 struct Composite {
   std::string_view op;
   plan::Lower lower;
+  bool (*suits)(const Node&) = nullptr;  ///< If present, the nodes that it declines are decomposed.
 };
+
+bool suits_max_pool(const Node& node);
 
 inline constexpr Composite composites[] = {
     {"argsort", plan::Argsort::lower},
@@ -57,6 +61,7 @@ inline constexpr Composite composites[] = {
     {"layer_norm_backward", plan::LayerNormBackward::lower},
     {"leaky_relu", plan::Elementwise::lower},
     {"lstm", plan::Recurrence::lower},
+    {"max_pool2d", plan::MaxPool::lower, suits_max_pool},
     {"pad", plan::lower_movement},
     {"random_bits", plan::RandomBits::lower},
     {"relu", plan::Elementwise::lower},
@@ -69,16 +74,18 @@ inline constexpr Composite composites[] = {
     {"softmax_cross_entropy_backward", plan::CrossEntropyBackward::lower},
 };
 
-using Kernels = plan::KernelKinds<plan::Argsort, plan::Attention, plan::AttentionBackward, plan::CachedAttention,
-                                  plan::Conv, plan::CrossEntropy, plan::CrossEntropyBackward, plan::Cumsum,
-                                  plan::Elementwise, plan::FftConv, plan::FilterGradient, plan::Interpolate,
-                                  plan::LayerNorm, plan::LayerNormBackward, plan::Matmul, plan::RandomBits,
-                                  plan::Recurrence, plan::Reduce, plan::Scatter, plan::SelectTokens, plan::Softmax>;
+using Kernels =
+    plan::KernelKinds<plan::Argsort, plan::Attention, plan::AttentionBackward, plan::CachedAttention, plan::Conv,
+                      plan::CrossEntropy, plan::CrossEntropyBackward, plan::Cumsum, plan::Elementwise, plan::FftConv,
+                      plan::FilterGradient, plan::Interpolate, plan::LayerNorm, plan::LayerNormBackward, plan::Matmul,
+                      plan::MaxPool, plan::RandomBits, plan::Recurrence, plan::Reduce, plan::Scatter,
+                      plan::SelectTokens, plan::Softmax>;
 
 OperatorPtr make_operator(const plan::Elementwise& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Reduce& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Matmul& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Conv& kernel, const Setup& setup);
+OperatorPtr make_operator(const plan::MaxPool& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::LayerNorm& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Softmax& kernel, const Setup& setup);
 OperatorPtr make_operator(const plan::Attention& kernel, const Setup& setup);
@@ -105,6 +112,8 @@ OperatorPtr make_int8_matmul(const plan::Matmul& kernel, const Setup& setup);
 /// Whether it has one filter for each channel, over channels-last cells. Only this form takes a fused norm.
 bool is_depthwise(const plan::Conv& kernel);
 OperatorPtr make_depthwise_conv(const plan::Conv& kernel, const Setup& setup);
+/// Null unless it is 3x3 over channels-last cells, with constant filters, and the transforms repay themselves.
+OperatorPtr make_winograd_conv(const plan::Conv& kernel, const Setup& setup);
 /// Vectors run along the width, which suits planar layouts and few channels.
 OperatorPtr make_planar_conv(const plan::Conv& kernel, const Setup& setup);
 

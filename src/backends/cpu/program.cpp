@@ -16,14 +16,16 @@ plan::Target host_target(const Simd& simd) {
   target.wants_int8 = [](const plan::Matmul& matmul) { return matmul.b.size(2) >= 32 && matmul.b.is_unit(2); };
   target.int8_pair_limit = simd.int8_pair_limit;
   // A small image's rows are too short for vectors along them. A signal is short only in a few deep layers.
+  // With many filters, or a stride that breaks up the rows, channels-last is as fast, and suits the layers that follow.
   target.wants_channels_last = [](const Node& conv) {
     constexpr Index fewest_filters = 16, long_row = 128;
     const Value result = conv.output();
-    return result.dim(2) > 1 && result.dim(3) < long_row &&
-           result.dim(1) >= fewest_filters * conv.attributes().integer("groups");
+    const Index filters = result.dim(1) / conv.attributes().integer("groups");
+    return result.dim(2) > 1 && filters >= fewest_filters &&
+           (result.dim(3) < long_row || filters >= 2 * fewest_filters || conv.attributes().integers("stride")[1] > 1);
   };
   target.accepts = [](const plan::Kernel& kernel) {
-    if (const auto* conv = kernel.as<plan::Conv>()) return is_depthwise(*conv);
+    if (const auto* conv = kernel.as<plan::Conv>()) return conv->input_slope == 1 && is_depthwise(*conv);
     // A b that changes is packed in each run, from either order. Its a may then be transposed too, as in x' dy.
     if (const auto* matmul = kernel.as<plan::Matmul>()) return !matmul->prologue && !matmul->b.is_unit(2);
     return kernel.as<plan::Attention>() != nullptr || kernel.as<plan::AttentionBackward>() != nullptr;
@@ -132,7 +134,7 @@ std::unique_ptr<Runner> HostProgram::make_runner() const { return std::make_uniq
 
 plan::Lower lowering_of(const Node& composite) {
   const Composite* found = std::ranges::find(composites, composite.op(), &Composite::op);
-  return found != std::end(composites) ? found->lower : nullptr;
+  return found != std::end(composites) && (!found->suits || found->suits(composite)) ? found->lower : nullptr;
 }
 
 std::unique_ptr<Program> make_program(Processor& processor, const Graph& graph, const CompileOptions& options,

@@ -26,6 +26,9 @@ Graph remove_dead_nodes(const Graph& graph);
 /// Moves the numbers that queries and keys are multiplied by into their attention's scale.
 Graph fold_attention_scales(const Graph& graph);
 
+/// Moves a constant factor for each channel, as of a batch norm, into the filters of the f32 convolution before it.
+Graph fold_filter_scales(const Graph& graph);
+
 /// Joins matmuls of one input with constant matrices into one wider matmul, biases included.
 Graph merge_siblings(const Graph& graph);
 

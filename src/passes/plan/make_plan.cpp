@@ -6,7 +6,7 @@
 namespace pumice::passes {
 
 plan::Plan make_plan(const Graph& graph, const plan::Target& target, const CompileOptions& options) {
-  Graph current = conv_to_matmul(graph, target.conv_as_matmul);
+  Graph current = conv_to_matmul(options.optimize ? fold_filter_scales(graph) : graph, target.conv_as_matmul);
   if (options.optimize) current = merge_siblings(remove_dead_nodes(fold_attention_scales(current)));
   current = remove_dead_nodes(fold_constants(current));
 

@@ -83,10 +83,16 @@ void finish(const Finish& job) {
   with_activation(job.activation, job.alpha, [&](auto activation) PUMICE_LAMBDA { finish_with(job, activation); });
 }
 
-void clamp(float* x, float low, float high, Index total) {
-  const Vec lows = splat(low), highs = splat(high);
-  for_each_vector(total, [&](Index i, auto count) PUMICE_LAMBDA {
-    const Vec v = load(x + i, count);
-    store(hn::IfThenElse(hn::Lt(v, lows), lows, hn::IfThenElse(hn::Gt(v, highs), highs, v)), x + i, count);
+void ramp(const Ramp& ramp, const float* x, const float* factors, float* out, Index size) {
+  const Vec scale = splat(ramp.scale), offset = splat(ramp.offset), low = splat(ramp.low), high = splat(ramp.high);
+  const auto at = [=](Index i, auto count) PUMICE_LAMBDA {
+    const Vec line = hn::Add(hn::Mul(load(x + i, count), scale), offset);
+    // On x86 these two give their second operand unless the first is beyond it.
+    if constexpr (is_x86) return hn::Min(high, hn::Max(low, line));
+    const Vec floored = hn::IfThenElse(hn::Lt(line, low), low, line);
+    return hn::IfThenElse(hn::Gt(floored, high), high, floored);
+  };
+  for_each_vector(size, [=](Index i, auto count) PUMICE_LAMBDA {
+    store(factors ? hn::Mul(at(i, count), load(factors + i, count)) : at(i, count), out + i, count);
   });
 }

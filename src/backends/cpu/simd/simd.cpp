@@ -35,6 +35,7 @@ namespace {
 #include "backends/cpu/simd/multiply.inc"
 #include "backends/cpu/simd/statistics.inc"
 #include "backends/cpu/simd/taps.inc"
+#include "backends/cpu/simd/winograd.inc"
 //
 #include "backends/cpu/simd/int8.inc"
 
@@ -46,8 +47,10 @@ constexpr Simd table(const char* name) {
           .panel = panel,
           .multiply = multiply,
           .finish = finish,
-          .clamp = clamp,
+          .ramp = ramp,
           .depthwise = depthwise,
+          .winograd_input = winograd_input,
+          .winograd_output = winograd_output,
           .dot_rows = dot_rows,
           .mix_rows = mix_rows,
           .quantize = quantize < saturates<dot> ? saturation_limit - 1 : 255 >,

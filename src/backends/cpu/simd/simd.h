@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -93,6 +94,12 @@ struct Depthwise {
   float* out = nullptr;
 };
 
+/// clamp(x * scale + offset, low, high), with the product rounded. A NaN stays. The defaults change no x, not even -0.
+struct Ramp {
+  float scale = 1, offset = -0.0F;
+  float low = -std::numeric_limits<float>::infinity(), high = std::numeric_limits<float>::infinity();
+};
+
 /// `count` rows of `width` floats, row i starting `offsets[i]` elements after `base`.
 struct Rows {
   const void* base = nullptr;
@@ -124,9 +131,13 @@ struct Simd {
 
   void (*multiply)(const Product&);
   void (*finish)(const Finish&);
-  /// In place. A NaN stays.
-  void (*clamp)(float* x, float low, float high, Index count);
+  /// out = ramp(x), times `factors` unless that is null. `out` may be either of them.
+  void (*ramp)(const Ramp& ramp, const float* x, const float* factors, float* out, Index count);
   void (*depthwise)(const Depthwise&);
+  /// From 4x4 cells to 16 rows of whole vectors, `plane` apart.
+  void (*winograd_input)(const std::array<const float*, 16>& cells, Index channels, float* out, Index plane);
+  /// From 16 such rows to 2x2 cells, `pitch` apart, on whole vectors.
+  void (*winograd_output)(const float* sums, Index plane, Index channels, float* out, Index pitch);
   /// out[i] = rows[i] . x
   void (*dot_rows)(const Rows& rows, const float* x, float* out);
   /// out += the sum of weights[i] * rows[i]

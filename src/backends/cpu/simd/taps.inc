@@ -3,18 +3,36 @@
 template <int cells, class T>
 HWY_INLINE void depthwise_cells(const Depthwise& job, const T* x, Index cell) {
   const Index x_step = job.x_step, channels = job.channels;
-  for_each_vector(channels, [&](Index c, auto count) PUMICE_LAMBDA {
-    Vec sums[cells];
-    HWY_UNROLL(4)
-    for (int i = 0; i < cells; ++i) sums[i] = hn::Zero(f32);
+  const auto sum_taps = [&](Index c, auto width, auto count) PUMICE_LAMBDA {
+    constexpr int vectors = width();
+    Vec sums[cells * vectors];
+    HWY_UNROLL(8)
+    for (int i = 0; i < cells * vectors; ++i) sums[i] = hn::Zero(f32);
     for (Index tap = 0; tap < job.taps; ++tap) {
-      const Vec weight = load(job.w + job.w_offsets[tap] + c, count);
+      const float* weights = job.w + job.w_offsets[tap] + c;
       const T* source = x + (cell * x_step + job.x_offsets[tap] + c);
       HWY_UNROLL(4)
-      for (int i = 0; i < cells; ++i) sums[i] = hn::MulAdd(load(source + i * x_step, count), weight, sums[i]);
+      for (int v = 0; v < vectors; ++v) {
+        const Vec weight = load(weights + v * lanes, count);
+        HWY_UNROLL(4)
+        for (int i = 0; i < cells; ++i) {
+          sums[v * cells + i] = hn::MulAdd(load(source + i * x_step + v * lanes, count), weight, sums[v * cells + i]);
+        }
+      }
     }
-    HWY_UNROLL(4)
-    for (int i = 0; i < cells; ++i) store(sums[i], job.out + (cell + i) * channels + c, count);
+    HWY_UNROLL(8)
+    for (int i = 0; i < cells * vectors; ++i) {
+      store(sums[i], job.out + (cell + i % cells) * channels + c + i / cells * lanes, count);
+    }
+  };
+  // Enough sums at once to hide the latency of an addition, and the loading of each tap's offsets.
+  constexpr int widest = cells == 1 ? 4 : 2;
+  Index done = 0;
+  for (; done + widest * lanes <= channels; done += widest * lanes) {
+    sum_taps(done, std::integral_constant<int, widest>(), Whole{});
+  }
+  for_each_vector(channels - done, [&](Index c, auto count) PUMICE_LAMBDA {
+    sum_taps(done + c, std::integral_constant<int, 1>(), count);
   });
 }
 
