@@ -26,13 +26,18 @@ Value conditioning(const nn::Scope& backbone, const Value& step, std::int64_t ch
   return embedded("t_embed_in", concat({sin(angles), cos(angles)}, 0)) + embedded("label_embed_in", labels);
 }
 
-/// A linear layer from [signals, width, L] to [signals, L, width]. With a weight for each signal, the product reads
-/// its operand in place.
-Value linear_over_planes(const nn::Scope& layer, const Value& planes) {
+/// Linear layers side by side, from [signals, width, L] to [signals, L, width for each]. With a weight for each signal,
+/// the product reads its operand in place.
+Value linears_over_planes(const std::vector<nn::Scope>& layers, const Value& planes) {
   const std::int64_t width = planes.dim(1);
-  const Value weights =
-      broadcast_to(transpose(layer.param("weight", {width, width}), 0, 1), {planes.dim(0), width, width});
-  return matmul(transpose(planes, 1, 2), weights) + layer.param("bias", {width});
+  std::vector<Value> weights, biases;
+  for (const nn::Scope& layer : layers) {
+    weights.push_back(layer.param("weight", {width, width}));
+    biases.push_back(layer.param("bias", {width}));
+  }
+  const Value weight = transpose(concat(weights, 0), 0, 1);
+  return matmul(transpose(planes, 1, 2), broadcast_to(weight, {planes.dim(0), width, weight.dim(1)})) +
+         concat(biases, 0);
 }
 
 /// The two halves of a block's state-space layer, each [B, channels, width, L], for x [B channels, L, width].
@@ -69,19 +74,22 @@ BackboneResult run_backbone(const nn::Scope& model, const Value& signal, const V
   const std::int64_t length = signal.dim(2);
   const Value condition = conditioning(backbone, step, signal.dim(1));
   const Value gains = squeeze(backbone.param("in_layer.0.weight", {nn::any_size, 1}), 1);
-  Value x = relu(reshape(signal, {-1, length, 1}) * gains + backbone.param("in_layer.0.bias", gains.shape())), skips;
+  const std::int64_t width = gains.dim(0);
+  const Value x = relu(reshape(signal, {-1, length, 1}) * gains + backbone.param("in_layer.0.bias", gains.shape()));
+  // The stream and the sum of the skips lie side by side, so that one product adds to both.
+  Value sums = pad(x, {0, 0, 0}, {0, 0, width});
   BackboneResult result;
   for (bool is_last = false; !is_last;) {
     const std::int64_t index = std::ssize(result.gates);
     is_last = !(blocks / (index + 1)).contains("pre_layer.weight");
-    const std::vector<Value> halves = filtered_halves(blocks / index, x, condition);
+    const std::vector<Value> halves = filtered_halves(blocks / index, crop(sums, 2, 0, width), condition);
     result.gates.push_back(sigmoid(halves[0]));
     const Value z = reshape(result.gates.back() * tanh(halves[1]), {x.dim(0), x.dim(2), length});
-    const Value skip = linear_over_planes(blocks / index / "linear_skip", z);
-    skips = skips ? skip + skips : skip;
-    if (!is_last) x = linear_over_planes(blocks / index / "linear_next", z) + x;
+    const nn::Scope next = blocks / index / "linear_next", skip = blocks / index / "linear_skip";
+    sums = is_last ? linears_over_planes({skip}, z) + crop(sums, 2, width, width)
+                   : linears_over_planes({next, skip}, z) + sums;
   }
-  const Value hidden = relu(nn::linear(backbone / "out_layer.0", skips));
+  const Value hidden = relu(nn::linear(backbone / "out_layer.0", sums));
   result.prediction = reshape(nn::linear(backbone / "out_layer.2", hidden, {.width = 1}), signal.shape());
   return result;
 }
