@@ -4,6 +4,7 @@ target_link_libraries(lowering PRIVATE pumice::pumice)
 add_executable(denoise denoise.cpp)
 target_link_libraries(denoise PRIVATE pumice::pumice)
 
+add_subdirectory(doctor)
 add_subdirectory(eegdm)
 add_subdirectory(tutorial)
 add_subdirectory(usleep)

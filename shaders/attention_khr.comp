@@ -10,12 +10,15 @@
 #include "lib/attention_tiles.glsl"
 #include "lib/team.glsl"
 
-const uint WORK_PITCH = (TILE_K > DEPTH ? TILE_K : DEPTH) / 4 + 1;
+const uint PART_DEPTH = DEPTH / RESULT_PARTS;  // At least half, which the f16 queries need.
+const uint WORK_PITCH = (TILE_K > PART_DEPTH ? TILE_K : PART_DEPTH) / 4 + 1;
 shared uvec4 work[TILE_Q * WORK_PITCH];  // In turn: queries, f32 scores, f16 weights, f32 results.
 shared vec4 decays[TILE_Q / 4];
 
 const uint TEAM = SUBGROUP / FRAGMENT_M;  // Threads for each query.
 const uint OCTETS = TILE_K / 8 / TEAM;
+// The shortest tile is for GPUs with few registers. There no keys are fetched ahead, and one fragment loads at a time.
+const bool CRAMPED = TILE_K == 16;
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
@@ -42,6 +45,7 @@ void score() {
       Right k;
       coopMatLoad(k, k_tile, key * PITCH + d * FRAGMENT_K / 8, PITCH, COLUMN_MAJOR);
       scores = coopMatMulAdd(q[d], k, scores);
+      if (CRAMPED) SUBGROUP_SYNC();
     }
     coopMatStore(scores, work, base + key / 4, WORK_PITCH, ROW_MAJOR);
   }
@@ -83,20 +87,25 @@ void mix_values() {
       Right v;
       coopMatLoad(v, v_tile, key * PITCH + d * FRAGMENT_N / 8, PITCH, ROW_MAJOR);
       results[d] = coopMatMulAdd(weights, v, results[d]);
+      if (CRAMPED) SUBGROUP_SYNC();
     }
   }
 }
 
 void store_results() {
-  UNROLL for (uint d = 0; d < DEPTH / FRAGMENT_N; ++d) coopMatStore(results[d], work, base + d * FRAGMENT_N / 4, WORK_PITCH, ROW_MAJOR);
-  SUBGROUP_SYNC();
   const float scale = normalizer(team_sum(total, TEAM));
-  if (first_query + row >= p.queries) return;
   const uint to = row_offset(result_rows, first_query + row, QUERY_RUN);
-  UNROLL for (uint i = 0; i < LANES; i += TEAM) {
-    if (i + lane >= LANES) break;
-    const uint at = row * WORK_PITCH + 2 * (i + lane);
-    store8(p.result, OUT_TYPE, to + 8 * (i + lane), vec8(uintBitsToFloat(work[at]), uintBitsToFloat(work[at + 1])) * scale);
+  UNROLL for (uint first = 0; first < DEPTH; first += PART_DEPTH) {
+    if (first > 0) SUBGROUP_SYNC();
+    UNROLL for (uint d = 0; d < PART_DEPTH; d += FRAGMENT_N) {
+      coopMatStore(results[(first + d) / FRAGMENT_N], work, base + d / 4, WORK_PITCH, ROW_MAJOR);
+    }
+    SUBGROUP_SYNC();
+    UNROLL for (uint i = 0; i < PART_DEPTH / 8; i += TEAM) {
+      if (first_query + row >= p.queries || i + lane >= PART_DEPTH / 8) continue;
+      const uint at = row * WORK_PITCH + 2 * (i + lane);
+      store8(p.result, OUT_TYPE, to + first + 8 * (i + lane), vec8(uintBitsToFloat(work[at]), uintBitsToFloat(work[at + 1])) * scale);
+    }
   }
 }
 
@@ -105,14 +114,15 @@ void main() {
   row = thread_index() / TEAM;
   lane = thread_index() % TEAM;
   base = gl_SubgroupID * FRAGMENT_M * WORK_PITCH;
-  fetch(0);
+  if (!CRAMPED) fetch(0);
   load_queries();
   UNROLL for (uint d = 0; d < DEPTH / FRAGMENT_N; ++d) results[d] = Sums(0);
 
   for (uint first_key = 0; first_key < key_count; first_key += TILE_K) {
+    if (CRAMPED) fetch(first_key);
     stage();
     barrier();
-    if (first_key + TILE_K < key_count) fetch(first_key + TILE_K);
+    if (!CRAMPED && first_key + TILE_K < key_count) fetch(first_key + TILE_K);
     score();
     SUBGROUP_SYNC();
     weigh(first_key);

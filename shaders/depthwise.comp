@@ -8,7 +8,7 @@
 #include "lib/epilogue.glsl"
 #include "lib/team.glsl"
 
-layout(constant_id = 2) const uint KERNEL_H = 3;
+layout(constant_id = 2) const uint KERNEL_H = 3;  // 0 leaves the loop over rows rolled, which saves registers.
 layout(constant_id = 3) const uint KERNEL_W = 3;
 layout(constant_id = 4) const uint CELLS = 4;  // At most 4.
 layout(constant_id = 5) const uint TEAM = 16;
@@ -35,6 +35,7 @@ layout(push_constant) uniform Params {
   uint out_size[2];
   uint padding[2];
   float scale, epsilon;
+  uint kernel_h;
 } p;
 
 const uint SPAN = KERNEL_W + (CELLS - 1) * STRIDE;
@@ -55,7 +56,7 @@ void main() {
 
   vec8 sums[CELLS];
   UNROLL for (uint c = 0; c < CELLS; ++c) sums[c] = vec8(0);
-  UNROLL for (uint ky = 0; ky < KERNEL_H; ++ky) {
+  UNROLL for (uint ky = 0; ky < (KERNEL_H > 0 ? KERNEL_H : p.kernel_h); ++ky) {
     // Coordinates left of the image wrap around to large numbers.
     const uint in_y = y * STRIDE + ky - p.padding[0], in_x = first_x * STRIDE - p.padding[1];
     const uint row = ((n * p.in_size[0] + in_y) * p.in_size[1] + in_x) * p.channels + channel;

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include <fmt/core.h>
+#include <pumice/backend.h>
 #include <pumice/error.h>
 
 #include "common/terminal.h"
@@ -56,6 +57,7 @@ void add_device_flags(CommandLine& command_line, DeviceFlags& flags) {
   command_line.flag("--list-devices", flags.list_devices, "List the devices and their tiers");
   command_line.option("--tier", "NAME", take_tier, "Force a Vulkan matrix tier: auto, portable, khr or nv");
   command_line.flag("--no-relay", flags.no_relay, "Never start a Vulkan kernel while the one it needs still runs");
+  command_line.flag("--no-self-check", flags.no_self_check, "Open a Vulkan device without checking known answers");
   command_line.option("--precision", "NAME", take_precision, "auto (f16 on a GPU that has it), f32, f16 or int8");
   command_line.option("--threads", "N", flags.options.threads, 0, 4096, "CPU threads; the default is all allowed");
   command_line.optional_value("--profile", take_profile, "Time each kernel; --profile=FILE also writes a trace");
@@ -68,10 +70,15 @@ void print_devices() {
   }
 }
 
-Device open_device(const DeviceFlags& flags) {
+DeviceOptions options_of(const DeviceFlags& flags) {
   DeviceOptions options = flags.options;
   options.relay = !flags.no_relay;
-  Device device = Device::open(flags.device, options);
+  options.self_check = !flags.no_self_check;
+  return options;
+}
+
+Device open_device(const DeviceFlags& flags) {
+  Device device = Device::open(flags.device, options_of(flags));
   const DeviceInfo& info = device.info();
   const Precision precision = flags.precision == Precision::automatic ? info.precision : flags.precision;
   const std::string tier = info.tiers.empty() ? "" : ", tier " + to_string(info.tier);
@@ -82,6 +89,8 @@ Device open_device(const DeviceFlags& flags) {
 }
 
 void finish_profile(const DeviceFlags& flags, const Device& device) {
+  const std::string latest = device.backend().info().note;
+  if (latest.size() > device.info().note.size()) note(printable(latest, true));
   if (!flags.profile) return;
   const Profile profile = device.stop_profile();
   std::fputs(profile.table().c_str(), stderr);

@@ -14,6 +14,7 @@ struct DeviceFlags {
   DeviceOptions options;
   Precision precision = Precision::automatic;
   bool no_relay = false;
+  bool no_self_check = false;
   bool list_devices = false;
   bool profile = false;
   std::string trace_path;
@@ -24,10 +25,12 @@ void add_device_flags(CommandLine& command_line, DeviceFlags& flags);
 /// What --list-devices prints.
 void print_devices();
 
+DeviceOptions options_of(const DeviceFlags& flags);
+
 /// Opens the device and says on standard error which it is. With --profile, timing starts here.
 Device open_device(const DeviceFlags& flags);
 
-/// With --profile, prints the table on standard error and writes the trace.
+/// Says if a graph ran in a lower tier than the device's. With --profile, prints the table and writes the trace.
 void finish_profile(const DeviceFlags& flags, const Device& device);
 
 /// Calls `work` with the flags' precision. If that is `auto` and f16 overflows, says so and calls it again with f32.

@@ -44,17 +44,30 @@ struct DeviceOptions {
   /// Whether a small Vulkan kernel may start while the one before it runs, on drivers where that is safe.
   /// The results have the same bits either way.
   bool relay = true;
+  /// Whether opening a Vulkan device checks known answers, and steps down from a tier that gets them wrong. The result
+  /// is kept with the pipelines, so it runs once for each driver version.
+  bool self_check = true;
+  /// Whether opening a Vulkan device times its tier's matmul tiles, which takes seconds. The speeds are kept with the
+  /// pipelines, and steer the choice of tiles and of the tier whenever the device is opened after that.
+  bool tune = false;
+};
+
+/// What `DeviceOptions::tune` measured.
+struct TileSpeed {
+  std::string tile;
+  double gflops = 0;  ///< 0 for a tile that failed or gave wrong answers. It is then never chosen.
 };
 
 struct DeviceInfo {
-  std::string id;                        ///< What `Device::open` takes: "cpu", "vulkan:0".
-  std::string description;               ///< The hardware and its driver or instruction set.
-  bool is_gpu = false;                   ///< False for a software Vulkan driver.
-  Precision precision = Precision::f32;  ///< What `Precision::automatic` means here: f32 or f16.
-  std::vector<Tier> tiers = {};          ///< Those it has, slowest first. Empty outside Vulkan.
-  Tier tier = Tier::automatic;           ///< The one in use.
-  std::size_t memory_bytes = 0;          ///< 0 when unknown.
-  std::string note = {};                 ///< Why `auto` passed over the GPUs, if it did.
+  std::string id;                           ///< What `Device::open` takes: "cpu", "vulkan:0".
+  std::string description;                  ///< The hardware and its driver or instruction set.
+  bool is_gpu = false;                      ///< False for a software Vulkan driver.
+  Precision precision = Precision::f32;     ///< What `Precision::automatic` means here: f32 or f16.
+  std::vector<Tier> tiers = {};             ///< Those it has, slowest first. Empty outside Vulkan.
+  Tier tier = Tier::automatic;              ///< The one in use.
+  std::size_t memory_bytes = 0;             ///< 0 when unknown.
+  std::string note = {};                    ///< Why `auto` passed over the GPUs or over a tier, if it did.
+  std::vector<TileSpeed> tile_speeds = {};  ///< Empty unless the device has been tuned.
 };
 
 /// An open backend. Copies refer to the same device, and any thread may use them.

@@ -20,6 +20,7 @@ layout(constant_id = 15) const uint QUERIES = 1;  // The portable tier's.
 layout(constant_id = 16) const uint FRAGMENT_M = 16;
 layout(constant_id = 17) const uint FRAGMENT_N = 16;
 layout(constant_id = 18) const uint FRAGMENT_K = 16;
+layout(constant_id = 19) const uint RESULT_PARTS = 1;  // The KHR tier's results pass through shared memory in so many.
 
 layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
   uint q[5];

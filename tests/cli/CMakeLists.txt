@@ -7,3 +7,9 @@ endif()
 add_test(NAME cli_test
   COMMAND Python3::Interpreter -B -m unittest discover --verbose --start-directory ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(cli_test PROPERTIES ENVIRONMENT PUMICE_FLORENCE2=$<TARGET_FILE:pumice-florence2>)
+
+if(PUMICE_VULKAN)
+  add_test(NAME vulkan_doctor_test COMMAND Python3::Interpreter -B -m unittest --verbose doctor_test
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(vulkan_doctor_test PROPERTIES ENVIRONMENT PUMICE_FLORENCE2=$<TARGET_FILE:pumice-florence2>)
+endif()

@@ -18,7 +18,7 @@ PUMICE_TEST_ON_DEVICES(Forks, one_tier_of_each_device());
 /// One of each object that a device owns, after a run.
 struct Doubler {
   explicit Doubler(const std::string& id)
-      : device(Device::open(id, {.threads = 3, .pipeline_cache = false})),
+      : device(Device::open(id, {.threads = 3, .pipeline_cache = false, .self_check = false})),
         weights(device, {{"w", Tensor({2}, {2, 2})}}),
         executable(compile(graph(), weights)),
         session(executable),

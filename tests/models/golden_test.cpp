@@ -60,7 +60,8 @@ TEST_P(MiniatureInRelays, GivesTransformersTokensInF32) {
 }
 
 TEST_P(MiniatureInRelays, GivesTheSameBitsWithout) {
-  const Device plain = Device::open(GetParam().id, {.tier = GetParam().tier, .pipeline_cache = false, .relay = false});
+  const Device plain = Device::open(
+      GetParam().id, {.tier = GetParam().tier, .pipeline_cache = false, .relay = false, .self_check = false});
   const Image image = load_image(data_folder + "scenes/demo.png");
   const auto first_score = [&](const Device& on) {
     const Model model(miniature, on, {.precision = Precision::f32});

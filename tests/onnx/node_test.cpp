@@ -85,7 +85,7 @@ PUMICE_TEST_ON_DEVICES(NodeCasesOnDevice, one_tier_of_each_device());
 TEST_P(NodeCasesOnDevice, EveryClaimedCasePasses) {
   if (!GetParam().missing.empty()) GTEST_SKIP() << GetParam().missing;
   // Without the validation layers, which would take longer than the cases.
-  const Device device = Device::open(GetParam().id, {.pipeline_cache = false});
+  const Device device = Device::open(GetParam().id, {.pipeline_cache = false, .self_check = false});
   // A software driver takes 0.1 s for each pipeline.
   const bool runs_all = !GetParam().is_software_vulkan || std::getenv("PUMICE_ONNX_ALL_CASES") != nullptr;
   int claimed = 0;

@@ -21,7 +21,7 @@ OpenDevices* const open_devices = static_cast<OpenDevices*>(testing::AddGlobalTe
 DeviceUnderTest missing_vulkan() {
   std::string reason = "none is listed";
   try {
-    Device::open("vulkan", {.pipeline_cache = false});
+    Device::open("vulkan", {.pipeline_cache = false, .self_check = false});
   } catch (const Error& error) {
     reason = error.what();
   }
@@ -50,7 +50,8 @@ std::vector<DeviceUnderTest> find_devices() {
 const Device& DeviceUnderTest::open() const {
   std::map<std::string, Device>& opened = open_devices->by_name;
   if (!opened.contains(name)) {
-    opened.emplace(name, Device::open(id, {.tier = tier, .pipeline_cache = false, .validate = true}));
+    opened.emplace(name,
+                   Device::open(id, {.tier = tier, .pipeline_cache = false, .validate = true, .self_check = false}));
   }
   return opened.at(name);
 }

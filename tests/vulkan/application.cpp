@@ -47,7 +47,9 @@ VkResult create_pipelines(VkDevice device, VkPipelineCache cache, std::uint32_t 
                           const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* callbacks,
                           VkPipeline* pipelines) {
   if (const VkResult fault = current->driver.create_pipelines.next(); fault < 0) return fault;
-  return PUMICE_VK(*current, CreateComputePipelines)(device, cache, count, infos, callbacks, pipelines);
+  std::vector<VkComputePipelineCreateInfo> flagged(infos, infos + count);
+  for (VkComputePipelineCreateInfo& info : flagged) info.flags |= current->driver.pipeline_flags;
+  return PUMICE_VK(*current, CreateComputePipelines)(device, cache, count, flagged.data(), callbacks, pipelines);
 }
 
 VkResult queue_submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
@@ -163,7 +165,8 @@ void Application::create_device(Tier tier) {
   create_device([&](VkDeviceCreateInfo& info) { requirements_.emplace(host.physical, tier).add_to(info); });
 }
 
-Device Application::adopt(const DeviceOptions& options) {
+Device Application::adopt(DeviceOptions options) {
+  options.self_check = false;  // It would take the faults that a test arms, and add to its counts.
   if (host.handle == VK_NULL_HANDLE) create_device(Tier::portable);
   return vulkan::adopt(host, options);
 }

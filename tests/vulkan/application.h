@@ -31,7 +31,8 @@ struct Driver {
   Fault dispatch;                                    ///< One that fails is left out of its command buffer.
   std::atomic<std::size_t> memory_limit = SIZE_MAX;  ///< Of all live allocations.
   std::atomic<std::size_t> live_bytes = 0;
-  std::size_t cache_bytes_given = 0;  ///< To the last vkCreatePipelineCache.
+  std::size_t cache_bytes_given = 0;         ///< To the last vkCreatePipelineCache.
+  VkPipelineCreateFlags pipeline_flags = 0;  ///< Added to those of each pipeline.
   std::function<void()> on_submit;
 };
 
@@ -51,7 +52,7 @@ class Application {
   void create_device(const std::function<void(VkDeviceCreateInfo&)>& edit);
   void create_device(Tier tier);
   /// Creates a device of the portable tier first, if there is none.
-  Device adopt(const DeviceOptions& options = {.pipeline_cache = false});
+  Device adopt(DeviceOptions options = {.pipeline_cache = false});
 
   MappedBuffer make_buffer(VkDeviceSize bytes);
   VkSemaphore make_timeline();

@@ -6,6 +6,7 @@
 
 #include "support/errors.h"
 #include "vulkan/application.h"
+#include "vulkan/scoped_variable.h"
 #include "vulkan/scratch_folder.h"
 
 namespace pumice::test {
@@ -104,20 +105,6 @@ TEST_F(VulkanFaults, AForcedTierThatTheDeviceLacksIsAnError) {
   PUMICE_EXPECT_ERROR(Device::open("auto", {.tier = Tier::nv}), "tier nv");
   EXPECT_EQ(Device::open("vulkan").info().tier, best);
 }
-
-/// Sets a variable for the processes that a test starts.
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    setenv(name, value.c_str(), 1);
-  }
-  ~ScopedVariable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
-
- private:
-  const char* name_;
-  std::optional<std::string> old_;
-};
 
 /// A fresh process must refuse "vulkan", and run "auto" on the CPU with a note that matches `reason`.
 void expect_cpu_in_a_new_process(const std::filesystem::path& scratch, const char* reason) {

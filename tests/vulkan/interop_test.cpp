@@ -38,7 +38,7 @@ TEST_F(Interop, NeverTakesATierThatIsNotEnabled) {
   EXPECT_EQ(app.adopt().info().tiers, std::vector{Tier::portable});
   const bool has_khr = vulkan::Requirements(app.host.physical).tier() >= Tier::khr;
   PUMICE_EXPECT_ERROR(app.adopt({.tier = Tier::khr}),
-                      has_khr ? "VK_KHR_cooperative_matrix, shaderFloat16" : "no khr tier");
+                      has_khr ? "created with: VK_KHR_cooperative_matrix" : "no khr tier");
   app.host.physical.api_version = VK_API_VERSION_1_2;
   PUMICE_EXPECT_ERROR(app.adopt({.tier = Tier::nv}), "nv", "1.3");
 }

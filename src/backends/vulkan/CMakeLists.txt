@@ -30,8 +30,9 @@ add_custom_target(pumice_shaders DEPENDS ${shader_sources})
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
 set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp dispatch_list.cpp encoder.cpp
-  features.cpp heap.cpp instance.cpp interop.cpp mailbox.cpp ordering.cpp overflow_flags.cpp
-  pipelines.cpp program.cpp queue.cpp relay.cpp runner.cpp visible_gpu.cpp
+  features.cpp heap.cpp instance.cpp interop.cpp mailbox.cpp opening.cpp ordering.cpp overflow_flags.cpp
+  pipelines.cpp program.cpp queue.cpp quirks.cpp relay.cpp runner.cpp self_check.cpp tuning.cpp
+  visible_gpu.cpp
   ${kernel_sources}
   ${pumice_generated}/embedded_shaders.cpp)
 # Objects of their own, since flags on single sources would keep them out of unity batches.
@@ -47,4 +48,5 @@ target_include_directories(pumice_vulkan_objects PRIVATE
   ${pumice_vulkan_includes} ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(pumice_vulkan_objects PRIVATE
   ${pumice_vulkan_definitions} $<$<BOOL:${BUILD_SHARED_LIBS}>:PUMICE_BUILDING_DLL>)
+set_source_files_properties(cache_file.cpp PROPERTIES COMPILE_DEFINITIONS PUMICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pumice_vulkan_objects PRIVATE fmt::fmt)

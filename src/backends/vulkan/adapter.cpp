@@ -52,7 +52,8 @@ class Survey {
   std::vector<VkExtensionProperties> extensions_;
 };
 
-std::string first_missing_feature(const Survey& survey, const Hardware& hardware) {
+std::string first_missing_feature(const Survey& survey, const Adapter& adapter) {
+  const Hardware& hardware = adapter.hardware;
   const auto core11 =
       survey.features<VkPhysicalDeviceVulkan11Features>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES);
   const auto core12 = survey.features12();
@@ -62,14 +63,15 @@ std::string first_missing_feature(const Survey& survey, const Hardware& hardware
   if (!core12.storageBuffer8BitAccess) return "storageBuffer8BitAccess";
   if ((survey.properties11().subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0)
     return "subgroup shuffles";
+  if (adapter.quirks.subgroups_vary) return "subgroup size control";
   if (hardware.max_threads < 256) return "workgroups of 256 threads";
   return hardware.shared_bytes < 32768 ? "32 KB of shared memory" : "";
 }
 
-void survey_subgroups(const Survey& survey, Adapter& adapter) {
-  Hardware& hardware = adapter.hardware;
-  hardware.subgroup = static_cast<int>(survey.properties11().subgroupSize);
-  if (!survey.has(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) return;
+/// The sizes that a pipeline may require; zeros if it can require none.
+VkPhysicalDeviceSubgroupSizeControlProperties survey_subgroups(const Survey& survey, Adapter& adapter) {
+  adapter.hardware.subgroup = static_cast<int>(survey.properties11().subgroupSize);
+  if (!survey.has(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) return {};
   const auto features = survey.features<VkPhysicalDeviceSubgroupSizeControlFeatures>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
   const auto sizes = survey.properties<VkPhysicalDeviceSubgroupSizeControlProperties>(
@@ -77,10 +79,20 @@ void survey_subgroups(const Survey& survey, Adapter& adapter) {
   adapter.controls_subgroups = features.subgroupSizeControl && features.computeFullSubgroups;
   adapter.can_require_subgroup_size =
       adapter.controls_subgroups && (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
-  if (!adapter.can_require_subgroup_size) return;
-  // Intel's registers are divided among the lanes, so its widest subgroups spill.
-  constexpr std::uint32_t intel = 0x8086;
-  const std::uint32_t preferred = adapter.properties.vendorID == intel ? 16 : 32;
+  return adapter.can_require_subgroup_size ? sizes : VkPhysicalDeviceSubgroupSizeControlProperties{};
+}
+
+bool has_mixed_sign_dot_product(const Survey& survey) {
+  return survey.has(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) &&
+         survey
+             .properties<VkPhysicalDeviceShaderIntegerDotProductProperties>(
+                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)
+             .integerDotProduct4x8BitPackedMixedSignednessAccelerated;
+}
+
+void choose_subgroup(const VkPhysicalDeviceSubgroupSizeControlProperties& sizes, Adapter& adapter) {
+  Hardware& hardware = adapter.hardware;
+  const std::uint32_t preferred = adapter.quirks.prefers_narrow_subgroups ? 8 : 32;
   const std::uint32_t size = std::clamp(preferred, sizes.minSubgroupSize, sizes.maxSubgroupSize);
   hardware.subgroup = static_cast<int>(size);
   hardware.max_threads = static_cast<int>(
@@ -126,9 +138,11 @@ bool has_khr_tier(const Survey& survey, Adapter& adapter) {
       !adapter.controls_subgroups) {
     return false;
   }
+  const auto features = survey.features<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR);
   const auto list = survey.api.find<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
       "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
-  if (list == nullptr) return false;
+  if (list == nullptr || !features.cooperativeMatrix) return false;
   std::uint32_t best = 0;
   for (const auto& shape :
        enumerate([&](auto*n, auto*items) { list(survey.device, n, items); },
@@ -195,10 +209,11 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
   }
   if (core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) cuda_uuid = std::to_array(survey.properties11().deviceUUID);
   can_round_f16_to_even = core12.shaderRoundingModeRTEFloat16;
-  packs_to_nearest = core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
   can_preserve_nan = core12.shaderSignedZeroInfNanPreserveFloat32;
   is_portability_subset = survey.has("VK_KHR_portability_subset");
-  starts_in_order = core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY || core12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
+  const auto subgroup_sizes = survey_subgroups(survey, *this);
+  quirks = quirks_of(
+      {properties.vendorID, core12.driverID, subgroup_sizes.minSubgroupSize, has_mixed_sign_dot_product(survey)});
 
   const VkPhysicalDeviceLimits& limits = properties.limits;
   hardware.max_threads =
@@ -210,9 +225,12 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
   hardware.shared_bytes = limits.maxComputeSharedMemorySize;
   hardware.compute_units = count_compute_units(survey, properties.deviceType);
   hardware.max_bytes = std::min<std::uint64_t>(survey.properties11().maxMemoryAllocationSize, 0xFFFF0000);
-  if (core12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) hardware.max_loop_trips = 65535;
-  survey_subgroups(survey, *this);
-  if (const std::string missing = first_missing_feature(survey, hardware); !missing.empty()) {
+  if (quirks.cuts_loops_short) hardware.max_loop_trips = 65535;
+  if (quirks.has_few_registers) hardware.registers = 128;
+  if (quirks.spills_in_wide_workgroups) hardware.max_threads = std::min(hardware.max_threads, 512);
+  if (quirks.shared_memory_limits_waves) hardware.shared_bytes_each = 4096;
+  if (can_require_subgroup_size) choose_subgroup(subgroup_sizes, *this);
+  if (const std::string missing = first_missing_feature(survey, *this); !missing.empty()) {
     unusable = "it lacks " + missing;
     return;
   }
@@ -223,6 +241,7 @@ Adapter::Adapter(const Api& api, VkPhysicalDevice handle) : handle(handle) {
   if (info.tiers.size() == 2 && properties.apiVersion >= VK_API_VERSION_1_3 && has_nv_tier(survey))
     info.tiers.push_back(Tier::nv);
 #endif
+  if (quirks.slow_khr_tier && info.tiers.size() > 1) info.note = "this driver's khr tier is known to be slow";
   choose_tier(Tier::automatic);
 }
 
@@ -237,13 +256,18 @@ void Adapter::choose_tier(Tier tier) {
     fail(ErrorKind::unsupported, "{} has no {} tier; it has: {}{}", info.description, to_string(tier),
          join(info.tiers, [](Tier other) { return to_string(other); }), reason);
   }
-  hardware.tier = info.tier = tier == Tier::automatic ? info.tiers.back() : tier;
+  const Tier fastest = quirks.slow_khr_tier ? Tier::portable : info.tiers.back();
+  hardware.tier = info.tier = tier == Tier::automatic ? fastest : tier;
 }
 
 void Adapter::configure(const DeviceOptions& options) {
   choose_tier(options.tier);
   // The portable tier lacks Vulkan's memory model.
-  hardware.relays = options.relay && starts_in_order && hardware.tier != Tier::portable;
+  hardware.relays = options.relay && quirks.starts_in_order && hardware.tier != Tier::portable;
+}
+
+void add_note(std::string& note, const std::string& reason) {
+  if (note.find(reason) == std::string::npos) note += (note.empty() ? "" : "; ") + reason;
 }
 
 FeatureChain::FeatureChain(const Adapter& adapter) {

@@ -2,6 +2,7 @@
 
 #include "backends/vulkan/api.h"
 #include "backends/vulkan/hardware.h"
+#include "backends/vulkan/quirks.h"
 #include "backends/vulkan/visible_gpu.h"
 
 namespace pumice::vulkan {
@@ -21,6 +22,7 @@ struct Adapter {
   std::vector<VkQueueFamilyProperties> queue_families;
   DeviceInfo info;
   Hardware hardware;
+  Quirks quirks;
   std::string unusable;  ///< Why Pumice cannot run here; empty if it can.
   /// Only under NVIDIA's own driver, where CUDA knows the GPU by it too.
   std::optional<Uuid> cuda_uuid;
@@ -28,14 +30,13 @@ struct Adapter {
   bool controls_subgroups = false;
   bool can_require_subgroup_size = false;
   bool can_round_f16_to_even = false;
-  /// Vulkan leaves the rounding of packHalf2x16 open, and Mesa's AMD driver truncates.
-  bool packs_to_nearest = false;
   bool can_keep_subnormal_f16 = false;
   bool can_preserve_nan = false;
   bool is_portability_subset = false;
-  /// Whether every workgroup of a dispatch starts before any of a later one. Vulkan does not promise it.
-  bool starts_in_order = false;
 };
+
+/// Adds a reason to a `DeviceInfo::note`, unless it is there.
+void add_note(std::string& note, const std::string& reason);
 
 /// The extensions and the chain of features that a device must be created with.
 class FeatureChain {

@@ -4,6 +4,7 @@
 
 #include "backends/builtin.h"
 #include "backends/vulkan/mailbox.h"
+#include "backends/vulkan/opening.h"
 #include "backends/vulkan/program.h"
 #include "core/check.h"
 #include "core/ownership.h"
@@ -13,7 +14,20 @@ namespace pumice {
 namespace vulkan {
 
 VulkanBackend::VulkanBackend(std::unique_ptr<Context> context, const DeviceOptions& options)
-    : context_(std::move(context)), pipelines_(*context_, options), queue_(*context_), heap_(*context_, queue_) {}
+    : context_(std::move(context)),
+      pipelines_(*context_, options),
+      queue_(*context_),
+      heap_(*context_, queue_),
+      keeps_to_tier_(options.tier != Tier::automatic),
+      note_(context_->adapter.info.note) {}
+
+DeviceInfo VulkanBackend::info() const {
+  DeviceInfo info = context_->adapter.info;
+  const std::scoped_lock lock(note_mutex_);
+  info.note = note_;
+  info.tile_speeds = hardware().tile_speeds;
+  return info;
+}
 
 VulkanBackend& VulkanBackend::of(const Device& device) {
   auto* backend = dynamic_cast<VulkanBackend*>(&device.backend());
@@ -34,8 +48,23 @@ std::shared_ptr<Buffer> VulkanBackend::allocate_mailbox(std::size_t bytes) {
 
 std::unique_ptr<Program> VulkanBackend::compile(const Graph& graph, const CompileOptions& options,
                                                 WeightCache& weights) {
-  return std::make_unique<VulkanProgram>(*this, make_dispatch_list(graph, hardware(), options), graph.inputs().size(),
-                                         weights);
+  Hardware chosen = hardware();
+  std::string reason;
+  while (true) {
+    try {
+      auto program = std::make_unique<VulkanProgram>(*this, make_dispatch_list(graph, chosen, options),
+                                                     graph.inputs().size(), weights);
+      const std::scoped_lock lock(note_mutex_);
+      add_note(note_, reason);
+      return program;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::device || keeps_to_tier_ || chosen.tier == Tier::portable) throw;
+      // Each tier's features include those of the tiers below it.
+      chosen.tier = chosen.tier == Tier::nv ? Tier::khr : Tier::portable;
+      chosen.relays = chosen.relays && chosen.tier != Tier::portable;
+      reason = fmt::format("a graph runs in the {} tier: {}", to_string(chosen.tier), error.what());
+    }
+  }
 }
 
 namespace {
@@ -82,8 +111,7 @@ std::shared_ptr<Backend> open_adapter(int index, bool needs_gpu, const DeviceOpt
     if (gpu == adapters.end()) fail(ErrorKind::unsupported, "Vulkan finds no GPU, only a software driver");
     adapter = *gpu;  // It is unusable, and the next call says why.
   }
-  adapter.configure(options);
-  return std::make_shared<VulkanBackend>(std::make_unique<Context>(std::move(instance), std::move(adapter)), options);
+  return open_working_tier(instance, std::move(adapter), options);
 }
 
 class VulkanFactory final : public BackendFactory {

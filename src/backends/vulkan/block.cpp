@@ -1,13 +1,16 @@
 #include "backends/vulkan/block.h"
 
+#include <optional>
+
 #include "core/check.h"
 
 namespace pumice::vulkan {
 namespace {
 
+constexpr VkMemoryPropertyFlags coherent = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+
 /// Drivers list types from the most suitable, so the first that has the flags is the one to take.
 std::uint32_t memory_type(const Context& context, std::uint32_t allowed, Block::Place place) {
-  constexpr VkMemoryPropertyFlags coherent = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   using Choices = std::array<VkMemoryPropertyFlags, 2>;
   const Choices choices = place == Block::Place::device
                               ? Choices{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0}
@@ -19,6 +22,20 @@ std::uint32_t memory_type(const Context& context, std::uint32_t allowed, Block::
     }
   }
   fail(ErrorKind::device, "Vulkan: {} has no suitable type of memory", context.adapter.info.description);
+}
+
+/// On an integrated GPU, a type that the host can write in the heap of type `usual`. Another heap may be a small
+/// window.
+std::optional<std::uint32_t> unified_type(const Adapter& adapter, std::uint32_t allowed, std::uint32_t usual) {
+  if (adapter.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU) return std::nullopt;
+  const VkPhysicalDeviceMemoryProperties& memory = adapter.memory;
+  for (std::uint32_t i = 0; i < memory.memoryTypeCount; ++i) {
+    const VkMemoryType& type = memory.memoryTypes[i];
+    if (((allowed >> i) & 1) != 0 && (type.propertyFlags & coherent) == coherent &&
+        type.heapIndex == memory.memoryTypes[usual].heapIndex)
+      return i;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -41,10 +58,13 @@ Block::Block(const Context& context, VkDeviceSize bytes, Place place)
 
   VkMemoryRequirements needs{};
   vk.GetBufferMemoryRequirements(context.device, buffer_, &needs);
+  const std::uint32_t usual = memory_type(context, needs.memoryTypeBits, place);
+  const auto unified =
+      place == Place::device ? unified_type(context.adapter, needs.memoryTypeBits, usual) : std::nullopt;
   const VkMemoryAllocateFlagsInfo addressed{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                             .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, has_address ? &addressed : nullptr,
-                                        needs.size, memory_type(context, needs.memoryTypeBits, place)};
+                                        needs.size, unified.value_or(usual)};
   const VkPhysicalDeviceMemoryProperties& memory = context.adapter.memory;
   // Asking for more than the whole heap is not an error that drivers must catch.
   if (needs.size > memory.memoryHeaps[memory.memoryTypes[allocation.memoryTypeIndex].heapIndex].size) {
@@ -54,7 +74,7 @@ Block::Block(const Context& context, VkDeviceSize bytes, Place place)
   context.check(vk.BindBufferMemory(context.device, buffer_, memory_, 0), doing.c_str());
 
   if (has_address) address_ = address_of(context, buffer_);
-  if (place != Place::device) {
+  if (place != Place::device || unified) {
     void* pointer = nullptr;
     context.check(vk.MapMemory(context.device, memory_, 0, VK_WHOLE_SIZE, 0, &pointer), doing.c_str());
     mapped_ = static_cast<std::byte*>(pointer);

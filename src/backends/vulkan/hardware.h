@@ -13,7 +13,7 @@ struct MatmulTile {
   int threads;
   int share_m = 0, share_n = 0;  ///< A thread's part on the portable tier, and a subgroup's on the KHR tier.
   int stages = 1;                ///< How far loads run ahead; each shader says how.
-  double speed = 1;              ///< Relative to the tier's other tiles, once the device is full.
+  double speed = 1;              ///< Multiply-adds a picosecond on each compute unit, once the device is full.
 };
 
 /// All that the choice of kernels depends on. It holds no handle, so plans can be made and tested without a device.
@@ -29,6 +29,10 @@ struct Hardware {
   bool dots_bytes = false;
   int compute_units = 8;
   int subgroup = 32;
+  /// How many 32-bit values a thread can hold before the compiler spills them to memory.
+  int registers = 256;
+  /// The most shared memory that a workgroup should take for each of its subgroups, so that enough of them run at once.
+  std::int64_t shared_bytes_each = 65536;
   int max_threads = 256;
   std::int64_t shared_bytes = 32768;
   int fragment_m = 16, fragment_n = 16, fragment_k = 16;
@@ -36,7 +40,9 @@ struct Hardware {
   std::size_t max_bytes = std::size_t{1} << 31;
   /// Lavapipe ends an invocation's loops, silently, after so many trips in all.
   std::int64_t max_loop_trips = INT64_MAX;
-  /// For `pumice-bench tiles`, which measures `MatmulTile::speed`.
+  /// These replace `MatmulTile::speed`.
+  std::vector<TileSpeed> tile_speeds = {};
+  /// For timing one tile.
   std::optional<MatmulTile> forced_tile = {};
 };
 

@@ -16,7 +16,10 @@ class DeviceBuffer : public Buffer {
 
   /// Throws if `buffer` is not on the device that `queue` serves.
   static const DeviceBuffer& from(const Buffer& buffer, const Queue& queue);
-  Range at(std::size_t offset) const { return {range_.buffer, range_.offset + offset, range_.address + offset}; }
+  Range at(std::size_t offset) const {
+    return {range_.buffer, range_.offset + offset, range_.address + offset,
+            range_.mapped != nullptr ? range_.mapped + offset : nullptr};
+  }
 
   std::size_t size() const override { return bytes_; }
   void write(std::size_t offset, const void* source, std::size_t bytes) override;

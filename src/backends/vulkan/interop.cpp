@@ -3,6 +3,7 @@
 
 #include "backends/vulkan/backend.h"
 #include "backends/vulkan/features.h"
+#include "backends/vulkan/opening.h"
 #include "core/check.h"
 #include "core/text.h"
 
@@ -124,7 +125,7 @@ Device adopt(const HostDevice& host, const DeviceOptions& options) {
          join(missing, [](const std::string& name) { return name; }));
   }
   while (!not_enabled(host, adapter, adapter.info.tiers.back()).empty()) adapter.info.tiers.pop_back();
-  adapter.configure(options);
+  adapter = with_working_tier(instance, std::move(adapter), options);
 
   auto context =
       std::make_unique<Context>(std::move(instance), std::move(adapter), host.handle, host.queue, host.queue_family);

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "backends/vulkan/cache_file.h"
-#include "core/hash.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -57,13 +56,9 @@ Pipelines::Pipelines(const Context& context, const DeviceOptions& options)
                                           .pPushConstantRanges = &range};
   context.check(context.vk.CreatePipelineLayout(context.device, &layout, nullptr, layout_.out()), "creating a layout");
 
-  const VkPhysicalDeviceProperties& device = context.adapter.properties;
-  identity_ = fmt::format("{} {}", device.driverVersion, fingerprint(device.pipelineCacheUUID, VK_UUID_SIZE));
-  const std::string folder = options.cache_folder.empty() ? default_cache_folder() : options.cache_folder;
-  if (options.pipeline_cache && !folder.empty()) {
-    cache_path_ = fmt::format("{}/pipelines-{:04x}-{:04x}.bin", folder, device.vendorID, device.deviceID);
-  }
-  const std::string saved = cache_path_.empty() ? "" : read_cache_file(cache_path_, identity_);
+  identity_ = driver_identity(context.adapter);
+  cache_path_ = cache_path(context.adapter, options, "pipelines");
+  const std::string saved = read_cache_file(cache_path_, identity_);
   saved_bytes_ = saved.size();
   VkPipelineCacheCreateInfo cache{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                   .initialDataSize = saved.size(),
@@ -127,7 +122,7 @@ void Pipelines::compile(const PipelineKey& key, Entry& entry) {
   };
   for (std::size_t id = 0; id < key.constants.size(); ++id) specialize(id, key.constants[id]);
   specialize(100, key.watches);  // These two are in shaders/lib/half.glsl.
-  specialize(101, adapter.packs_to_nearest);
+  specialize(101, adapter.quirks.packs_to_nearest);
   for (std::size_t i = 0; i < key.epilogue.size(); ++i) specialize(102 + i, key.epilogue[i]);
   const VkSpecializationInfo constants{static_cast<std::uint32_t>(places.size()), places.data(), 4 * values.size(),
                                        values.data()};

@@ -38,11 +38,19 @@ Queue::~Queue() { drain(); }
 
 void Queue::fill_zeros(const Range& range, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
+  if (is_writable_now(range)) {
+    std::memset(range.mapped, 0, round_up(bytes, 4));
+    return;
+  }
   context_.vk.CmdFillBuffer(next_transfer(), range.buffer, range.offset, round_up(bytes, 4), 0);
 }
 
 void Queue::write(const Range& range, const void* source, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
+  if (bytes > 0 && is_writable_now(range)) {
+    std::memcpy(range.mapped, source, bytes);
+    return;
+  }
   for (std::size_t done = 0; done < bytes; done += piece_bytes) {
     const std::size_t size = std::min(piece_bytes, bytes - done);
     const std::size_t staged = reserve_staging(size);
@@ -88,12 +96,16 @@ void Queue::wait(std::uint64_t ticket) {
 }
 
 void Queue::wait_quietly(std::uint64_t ticket) noexcept {
+  if (wait_on_timeline(ticket, UINT64_MAX) != VK_SUCCESS) lost_ = true;
+}
+
+VkResult Queue::wait_on_timeline(std::uint64_t ticket, std::uint64_t nanoseconds) const noexcept {
   VkSemaphore semaphore = timeline_;
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
                                  .pSemaphores = &semaphore,
                                  .pValues = &ticket};
-  if (context_.vk.WaitSemaphores(context_.device, &info, UINT64_MAX) != VK_SUCCESS) lost_ = true;
+  return context_.vk.WaitSemaphores(context_.device, &info, nanoseconds);
 }
 
 void Queue::drain() noexcept {
@@ -130,6 +142,12 @@ void Queue::throw_if_lost() const {
          "with DeviceOptions::relay off (--no-relay)");
   }
   if (lost_) check(VK_ERROR_DEVICE_LOST, "running earlier work");
+}
+
+bool Queue::is_writable_now(const Range& range) const {
+  if (range.mapped == nullptr || transfers_ != VK_NULL_HANDLE || !batch_.empty()) return false;
+  throw_if_lost();
+  return wait_on_timeline(last_ticket_, 0) == VK_SUCCESS;
 }
 
 void Queue::send_transfers() {

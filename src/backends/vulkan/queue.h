@@ -51,8 +51,11 @@ class Queue {
   };
 
   void throw_if_lost() const;
+  VkResult wait_on_timeline(std::uint64_t ticket, std::uint64_t nanoseconds) const noexcept;
 
   // These need `mutex_`.
+  /// Whether the host may write `range` itself: it is mapped, and no earlier work could still use it.
+  bool is_writable_now(const Range& range) const;
   void send_transfers();
   VkCommandBuffer next_transfer();
   void record_copy(const Range& to, const Range& from, std::size_t bytes);

@@ -172,7 +172,7 @@ void encode_wide(Encoder& encoder, const Attention& kernel) {
 struct AttentionTile {
   int queries, keys, threads;
   const Module* variant = nullptr;
-  int queries_each = 1;
+  int queries_each = 1, result_parts = 1;
 };
 
 /// 48 or 64, whichever wastes less: a window's 144 tokens are three tiles of 48.
@@ -207,12 +207,25 @@ std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& 
   const std::int64_t length = kernel.q.size(2);
   const bool whole = !kernel.q.is_flat(2) && length % side == 0 && length <= 3 * side && !hardware.is_software;
   const int team = hardware.subgroup / hardware.fragment_m;
-  const std::array<std::array<int, 2>, 3> shapes{
-      {{whole ? static_cast<int>(length) : side, hardware.is_software ? 16 : side}, {side, side}, {side, 32}}};
-  for (const auto [queries, keys] : shapes) {
-    const std::int64_t shared = 2 * keys * (2 * depth + 16) + queries * (4 * std::max<std::int64_t>(keys, depth) + 20);
-    if (keys % (8 * team) == 0 && shared + 1024 <= hardware.shared_bytes && queries * team <= hardware.max_threads) {
-      return AttentionTile{queries, keys, queries * team, &shaders::Attention::khr};
+  const int first_queries = whole ? static_cast<int>(length) : side, halves = depth == 64 ? 2 : 1;
+  // Queries, keys and the parts in which results leave. The last shape takes the least memory for each subgroup.
+  const std::array<std::array<int, 3>, 4> shapes{
+      {{first_queries, hardware.is_software ? 16 : side, 1},
+       {side, side, 1},
+       {side, 32, 1},
+       {whole ? first_queries : 128, has_few_registers(hardware) ? 16 : 32, halves}}};
+  // A shape that leaves registers and shared memory to spare is better, and any that fits beats the portable tier.
+  for (const bool is_thrifty : {true, false}) {
+    for (const auto [queries, keys, parts] : shapes) {
+      const int threads = queries * team;
+      const std::int64_t shared =
+          2 * keys * (2 * depth + 16) + queries * (4 * std::max<std::int64_t>(keys, depth / parts) + 20) + 1024;
+      // A thread holds its part of the scores, and of the next keys and values.
+      const bool has_registers = !is_thrifty || !has_few_registers(hardware) || keys * depth <= 1024;
+      if (keys % (8 * team) == 0 && threads <= hardware.max_threads && has_registers &&
+          shared <= (is_thrifty ? shared_budget(hardware, threads) : hardware.shared_bytes)) {
+        return AttentionTile{queries, keys, threads, &shaders::Attention::khr, 1, parts};
+      }
     }
   }
 #endif
@@ -221,9 +234,10 @@ std::optional<AttentionTile> cooperative_tile([[maybe_unused]] const Attention& 
 
 AttentionTile portable_tile(const Attention& kernel, const Hardware& hardware) {
   const std::int64_t depth = std::max(kernel.q.size(3), kernel.v.size(3));
-  const int team = team_for(depth, hardware.is_software ? 4 : 16, 1, std::min(hardware.subgroup, 8));
+  const int widest_part = has_few_registers(hardware) ? 8 : 16;  // Of each query, for one thread.
+  const int team = team_for(depth, hardware.is_software ? 4 : widest_part, 1, std::min(hardware.subgroup, 8));
   const int threads = std::max(hardware.subgroup, std::min(default_threads, 16 * team));
-  const int each = hardware.is_software || depth > 128 ? 1 : 2;
+  const int each = hardware.is_software || depth > 8 * widest_part ? 1 : 2;
   const bool packs = hardware.packs_f16 && kernel.q.dtype == DType::f16;
   return {threads / team * each, depth > 64 ? 8 : 16, threads, packs ? &shaders::Attention::half : nullptr, each};
 }
@@ -252,7 +266,8 @@ void encode_tiled(Encoder& encoder, const Attention& kernel) {
                           .queries = tile.queries_each,
                           .fragment_m = hardware.fragment_m,
                           .fragment_n = hardware.fragment_n,
-                          .fragment_k = hardware.fragment_k},
+                          .fragment_k = hardware.fragment_k,
+                          .result_parts = tile.result_parts},
                          {encoder.pointer(kernel.q),
                           encoder.pointer(kernel.k),
                           encoder.pointer(kernel.v),

@@ -16,9 +16,11 @@ void encode_depthwise(Encoder& encoder, const plan::Conv& kernel) {
   // More cells for each thread mean fewer loads, once there are enough threads to fill the device.
   const std::int64_t resident_threads = 1024 * std::int64_t{encoder.hardware().compute_units};
   const std::int64_t waves = out.elements() / 8 / (resident_threads / 4);
-  const int cells = encoder.hardware().is_software || waves < 2 ? 1 : waves >= 16 && kernel.stride[1] == 1 ? 4 : 2;
+  const bool is_cramped = has_few_registers(encoder.hardware());
+  const int most_cells = waves >= 16 && kernel.stride[1] == 1 && !is_cramped ? 4 : 2;
+  const int cells = encoder.hardware().is_software || waves < 2 ? 1 : most_cells;
   const std::int64_t tasks = out.size(0) * out.size(2) * ceil_div(out.size(3), cells);
-  encoder.launch<shaders::Depthwise>({.kernel_h = kernel.w.size(0),
+  encoder.launch<shaders::Depthwise>({.kernel_h = is_cramped ? 0 : kernel.w.size(0),
                                       .kernel_w = kernel.w.size(1),
                                       .cells = cells,
                                       .team = kernel.norm ? team : 1,
@@ -44,7 +46,8 @@ void encode_depthwise(Encoder& encoder, const plan::Conv& kernel) {
                                       {out.size(2), out.size(3)},
                                       words(kernel.padding),
                                       epilogue.scale,
-                                      norm.epsilon},
+                                      norm.epsilon,
+                                      kernel.w.size(0)},
                                      {.groups = ceil_div(tasks * team, default_threads), .epilogue = &epilogue});
 }
 

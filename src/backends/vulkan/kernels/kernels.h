@@ -31,6 +31,13 @@ inline int widest_workgroup(const Hardware& hardware) {
   return hardware.is_software ? default_threads : static_cast<int>(std::bit_floor<unsigned>(hardware.max_threads));
 }
 
+inline bool has_few_registers(const Hardware& hardware) { return hardware.registers < 256; }
+
+/// The bytes of shared memory that a workgroup of so many threads may take.
+inline std::int64_t shared_budget(const Hardware& hardware, int threads) {
+  return std::min(hardware.shared_bytes, threads / hardware.subgroup * hardware.shared_bytes_each);
+}
+
 /// The power of two, from `least` to `most`, that leaves each member of a team about `each` of `items`.
 inline int team_for(std::int64_t items, std::int64_t each, int least = 1, int most = default_threads) {
   const auto wanted = std::bit_ceil(static_cast<std::uint64_t>(ceil_div(items, each)));

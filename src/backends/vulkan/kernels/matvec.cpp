@@ -24,15 +24,41 @@ bool suits_teams(const plan::Matmul& kernel) {
   return kernel.a.size(1) <= 3 * most_rows_each && kernel.a.size(2) <= default_threads * most_cells_each * 8;
 }
 
+/// How much of a product one team of threads holds.
+struct TeamShare {
+  std::int64_t rows, most_columns;
+  int team;
+};
+
+/// The largest that fits the registers. Columns go first, then a larger team takes fewer cells each. Rows go last,
+/// because each group of them reads the weights again.
+TeamShare team_share(const plan::Matmul& kernel, const Hardware& hardware) {
+  constexpr std::int64_t other_registers = 48;
+  const std::int64_t m = kernel.a.size(1), row_cells = kernel.a.size(2) / 8;
+  const std::int64_t weight_registers = kernel.b.dtype == DType::f32 ? 10 : 6;  // A cell and its address.
+  const int least_team = team_for(row_cells, hardware.is_software ? 1 : most_cells_each, 16);
+  for (std::int64_t most_rows = most_rows_each; most_rows > 0; --most_rows) {
+    const std::int64_t rows = ceil_div(m, ceil_div(m, most_rows));
+    for (int team = least_team; team <= default_threads; team *= 2) {
+      for (std::int64_t columns = most_columns_each; columns > 0; columns /= 2) {
+        const std::int64_t each_cell = 8 * rows + weight_registers * columns + (kernel.prologue ? 16 : 0);
+        const std::int64_t registers = ceil_div(row_cells, team) * each_cell + rows * columns + other_registers;
+        if (!has_few_registers(hardware) || registers <= hardware.registers) return {rows, columns, team};
+      }
+    }
+  }
+  return {1, 1, default_threads};
+}
+
 MatvecShape team_shape(const plan::Matmul& kernel, const Hardware& hardware) {
   const std::int64_t m = kernel.a.size(1), n = kernel.b.size(1), k = kernel.a.size(2);
-  const std::int64_t rows = ceil_div(m, ceil_div(m, most_rows_each)), row_groups = ceil_div(m, rows);
-  const int team = team_for(k / 8, hardware.is_software ? 1 : most_cells_each, 16);
+  const auto [rows, most_columns, team] = team_share(kernel, hardware);
+  const std::int64_t row_groups = ceil_div(m, rows);
   // One workgroup for each compute unit, where that covers the columns: a second wave would pay the latency again.
   const std::int64_t teams = default_threads / team, units = ceil_div(hardware.compute_units, row_groups);
-  const std::int64_t spread = std::min(ceil_div(n, teams * units), most_columns_each);
+  const std::int64_t spread = std::min(ceil_div(n, teams * units), most_columns);
   // A relay hides the loads, and each of its workgroups pays for a wait. So there the fewest are best.
-  const std::int64_t columns = hardware.is_software ? 1 : hardware.relays ? most_columns_each : spread;
+  const std::int64_t columns = hardware.is_software ? 1 : hardware.relays ? most_columns : spread;
   const std::int64_t blocks_needed = ceil_div(n, teams * columns);
   const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : 4 * units);
   return {.rows = rows,
@@ -56,18 +82,20 @@ std::optional<MatvecShape> fragment_shape([[maybe_unused]] const plan::Matmul& k
       (hardware.is_software && k > 256) || hardware.subgroup > 4 * std::min(hardware.fragment_m, hardware.fragment_n)) {
     return std::nullopt;
   }
+  const std::int64_t runs_each = has_few_registers(hardware) ? 1 : 2,
+                     most_normalized_cells = has_few_registers(hardware) ? 1 : 4;
   // The largest share of the result that still gives a quarter of the compute units a workgroup.
   std::optional<MatvecShape> best;
   for (const auto [rows, columns] : {std::array{1, 1}, {1, 2}, {2, 2}}) {
     const std::int64_t height = rows * hardware.fragment_m, width = columns * hardware.fragment_n;
     const std::int64_t part_bytes =
         std::max(80 * (height + width), 4 * height * width) + (kernel.prologue ? 8 * height : 0);
-    const std::int64_t subgroups = std::min({ceil_div(k, run * 2), hardware.shared_bytes / part_bytes,
+    const std::int64_t subgroups = std::min({ceil_div(k, run * runs_each), hardware.shared_bytes / part_bytes,
                                              std::int64_t{std::min(hardware.max_threads, 512) / hardware.subgroup}});
     const std::int64_t cells = ceil_div(k, run * subgroups), groups = ceil_div(m, height) * ceil_div(n, width);
     // Registers hold all of a thread's weights, and for a norm all of its rows and gains too.
     const std::int64_t weight_registers = cells * 16 * width / hardware.subgroup;
-    if (weight_registers > 64 || (kernel.prologue && cells > 4)) continue;
+    if (weight_registers > hardware.registers / 4 || (kernel.prologue && cells > most_normalized_cells)) continue;
     if (best && (4 * groups < hardware.compute_units || m <= height - hardware.fragment_m || hardware.is_software))
       continue;
     best = MatvecShape{.rows = rows,

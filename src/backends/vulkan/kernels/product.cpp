@@ -60,7 +60,7 @@ Tiling choose_tiling(Product product, const Hardware& hardware) {
   if (product.m > 512 && product.m <= 1024) product.m = round_up(product.m, 256) - 128;
   const bool is_half = has_half_operands(product);
   Tier tier = is_half ? std::min(hardware.tier, product.suits_nv ? Tier::nv : Tier::khr) : Tier::portable;
-  if (matmul_tiles(hardware, tier, is_half).empty()) tier = Tier::portable;
+  if (tier != Tier::portable && matmul_tiles(hardware, tier, is_half).empty()) tier = Tier::portable;
   if (hardware.forced_tile && tier == hardware.tier) return {tier, *hardware.forced_tile};
   // A larger result keeps the device busy by itself, and its partial sums would take much memory.
   const bool may_split = product.batch * product.m * product.n <= std::int64_t{2048} * hardware.compute_units;

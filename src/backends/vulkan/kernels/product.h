@@ -32,5 +32,7 @@ void encode_product(Encoder& encoder, Product product);
 
 /// The tiles that a tier can run on this hardware, for f16 operands or others.
 std::vector<MatmulTile> matmul_tiles(const Hardware& hardware, Tier tier, bool is_half);
+/// What a `TileSpeed` calls one of them.
+std::string tile_name(const MatmulTile& tile, Tier tier, bool is_half);
 
 }  // namespace pumice::vulkan
