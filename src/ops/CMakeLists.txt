@@ -14,6 +14,7 @@ target_sources(pumice PRIVATE
   filter_gradient.cpp
   indexing.cpp
   interpolate.cpp
+  lora.cpp
   matmul.cpp
   norms.cpp
   pad.cpp

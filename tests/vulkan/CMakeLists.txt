@@ -42,7 +42,9 @@ if(TARGET host_device)
 endif()
 
 if(TARGET pumice_florence2 AND NOT BUILD_SHARED_LIBS)  # It reaches into the backend, and needs no device.
-  pumice_add_test(vulkan_plan_test SOURCES ordering_test.cpp plan_test.cpp LIBRARIES pumice::florence2)
+  pumice_add_test(vulkan_plan_test
+    SOURCES ordering_test.cpp plan_test.cpp training_plan_test.cpp
+    LIBRARIES pumice::florence2)
   target_include_directories(vulkan_plan_test PRIVATE ${pumice_vulkan_includes})
   target_compile_definitions(vulkan_plan_test PRIVATE ${pumice_vulkan_definitions})
 

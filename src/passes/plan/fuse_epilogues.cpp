@@ -46,6 +46,10 @@ class EpilogueFuser {
     const int next = schedule_.sole_reader(producer.out);
     const auto* reader = next < 0 ? nullptr : schedule_.get<plan::Elementwise>(next);
     if (reader == nullptr || reader->start || !schedule_.can_delay(index, next)) return;
+    // Waiting for a distant copy, as of a gradient to its place among the others, would keep the operands alive.
+    // `forward_stores` removes it without moving the producer.
+    constexpr int farthest_copy = 64;
+    if (plan::is_copy(*reader) && next - index > farthest_copy) return;
     if (std::ranges::count(reader->inputs, producer.out.storage, &View::storage) != 1) return;
     const View& read = *std::ranges::find(reader->inputs, producer.out.storage, &View::storage);
 

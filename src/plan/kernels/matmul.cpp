@@ -51,11 +51,20 @@ std::vector<View> Matmul::lower(Lowering& lowering, const Node& node) {
   for (View* operand : {&kernel.a, &kernel.b}) {
     if (!operand->is_unit(2) && lowering.storage_of(*operand).constant) *operand = packed_rows(lowering, *operand);
   }
+  // In x' dy, a copy that keeps the rows of x is one that their producer can often make unnecessary.
+  const auto is_transposed = [](const View& view) { return !view.is_unit(2) && view.stride(1) == 1; };
+  if (is_transposed(kernel.a) && is_transposed(kernel.b)) {
+    for (View* operand : {&kernel.a, &kernel.b}) {
+      if (operand->is_flat(1) && operand->is_flat(2)) continue;
+      *operand = lowering.materialize(*operand, operand->dtype, {0, 2, 1}, target.matmul_row_multiple);
+    }
+  }
   if (!(kernel.a.is_unit(2) && kernel.b.is_unit(2)) && lowering.try_emit(kernel)) return {out};
   const std::int64_t multiple = target.wants_alignment(kernel) ? target.matmul_row_multiple : 1;
   for (View* operand : {&kernel.a, &kernel.b}) {
     if (!operand->is_flat(1) || !operand->is_unit(2) || !operand->is_aligned(multiple)) {
       *operand = packed_rows(lowering, *operand);
+      if (operand == &kernel.a && !kernel.b.is_unit(2) && lowering.try_emit(kernel)) return {out};
     }
   }
   if (!lowering.try_emit(kernel)) {

@@ -1,9 +1,11 @@
 #include "models/florence2/finetune/loss_graph.h"
 
+#include "core/check.h"
 #include "models/florence2/bart.h"
 #include "models/florence2/config.h"
 #include "models/florence2/graphs.h"
 #include "models/florence2/vision.h"
+#include "ops/lora.h"
 
 namespace pumice::florence2::finetuning {
 namespace {
@@ -36,6 +38,12 @@ Value summed_loss(const Config& config, const nn::Scope& model, const BatchShape
                                {.ignore_index = ignored_target, .reduction = Reduction::sum});
 }
 
+/// x, the weight, and perhaps the bias.
+std::vector<Value> linear_operands(const Value& y) {
+  PUMICE_ASSERT(y.node().op() == "linear");
+  return y.node().inputs();
+}
+
 }  // namespace
 
 std::map<std::string, Shape> linear_layers(const Config& config, const WeightSource& weights, Size image_size) {
@@ -61,9 +69,11 @@ Graph loss_graph(const Config& config, const WeightSource& weights, const Adapte
   const auto adapt = [&](const nn::Scope& layer, const Value& x, Value y) {
     if (const auto found = layout.layers.find(layer.path()); found != layout.layers.end()) {
       const Factors& factors = found->second;
-      const Value down = linear(x, factor(factors.a_start, factors.a));
-      checkpoints.push_back(layout.scale == 1 ? down : down * layout.scale);
-      y = y + linear(checkpoints.back(), factor(factors.b_start, factors.b));
+      const Value a = factor(factors.a_start, factors.a), b = factor(factors.b_start, factors.b);
+      const std::vector<Value> frozen = linear_operands(y);
+      const Value merged = checkpoints.emplace_back(frozen[1] + matmul(b, a) * layout.scale);
+      y = ops::lora_linear(x, merged, a, b, layout.scale);
+      if (frozen.size() == 3) y = y + frozen[2];
     }
     if (!layer.path().ends_with(".ffn.fc1")) checkpoints.push_back(y);
     return y;
