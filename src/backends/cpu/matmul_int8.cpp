@@ -22,12 +22,15 @@ class Int8MatmulOperator final : public Operator {
     const Index columns = round_up(kernel.b.size(1), setup.simd.panel);
     MemoryLayout layout;
     weights_ = layout.reserve<std::int8_t>(columns * depth_);
-    weight_scales_ = layout.reserve<float>(columns);
     weight_sums_ = layout.reserve<float>(columns * groups_);
     const std::string form = "int8 panels " + std::to_string(setup.simd.panel);
     packed_ = const_cast<std::byte*>(
         setup.constants.packed(kernel.b, form, layout.bytes(),
                                [&](const Pointer& source, std::byte* packed) { pack(setup, source, packed); }));
+    weight_scales_ = reinterpret_cast<const float*>(setup.constants.packed(
+        kernel.b_scales, form, columns * Index{sizeof(float)}, [&](const Pointer& source, std::byte* packed) {
+          std::copy_n(source.data, kernel.b.size(1) * sizeof(float), packed);
+        }));
 
     activations_ = shared.reserve<std::uint8_t>(kernel.a.size(0) * rows_ * depth_);
     activation_scales_ = shared.reserve<GroupScale>(kernel.a.size(0) * rows_ * groups_);
@@ -51,8 +54,6 @@ class Int8MatmulOperator final : public Operator {
  private:
   void pack(const Setup& setup, const Pointer& source, std::byte* packed) const {
     const Index panel = setup.simd.panel, columns = kernel_.b.size(1), count = kernel_.b.size(2);
-    const auto* scales = reinterpret_cast<const float*>(setup.constants.plain(kernel_.b_scales.storage));
-    std::copy_n(scales, columns, weight_scales_.in(packed));
     setup.pool.run(ceil_div(columns, panel), [&](Index task, int /*thread*/) {
       for (Index column = task * panel; column < std::min(columns, (task + 1) * panel); ++column) {
         const std::int8_t* row = source.as<std::int8_t>() + column * count;
@@ -70,7 +71,7 @@ class Int8MatmulOperator final : public Operator {
     Int8Product product = {.columns = task.columns,
                            .depth = depth_,
                            .b = weights_.in(packed_) + task.column * depth_,
-                           .b_scales = weight_scales_.in(packed_) + task.column,
+                           .b_scales = weight_scales_ + task.column,
                            .b_sums = weight_sums_.in(packed_) + task.column * groups_,
                            .c = stage_.in(memory),
                            .c_row = tiling_.width()};
@@ -92,7 +93,7 @@ class Int8MatmulOperator final : public Operator {
   Tiling tiling_;
   std::byte* packed_ = nullptr;
   Slot<std::int8_t> weights_;
-  Slot<float> weight_scales_;
+  const float* weight_scales_ = nullptr;  ///< Padded to whole panels.
   Slot<float> weight_sums_;
   Slot<std::uint8_t> activations_;
   Slot<GroupScale> activation_scales_;
