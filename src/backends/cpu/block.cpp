@@ -59,6 +59,12 @@ void load_block(const Simd& simd, const Block& from, Index rows, Index columns, 
     for (Index r = 0; r < rows; ++r) std::fill_n(to + r * pitch, columns, float{to[r * pitch]});
   } else if (dtype == DType::f32 && from.row == 1 && rows > 1) {
     simd.transpose(floats, from.column, columns, rows, to, pitch);
+  } else if (dtype == DType::f32 && from.column == 2 && columns >= shortest_vector_row) {
+    // The usual stride of a convolution. As a constant, it vectorises.
+    for (Index r = 0; r < rows; ++r) {
+      const float* row = floats + r * from.row;
+      for (Index c = 0; c < columns; ++c) to[r * pitch + c] = row[2 * c];
+    }
   } else if (dtype == DType::f32) {
     for_each_element(from, rows, columns, pitch, [=](Index i, Index j) { to[j] = floats[i]; });
   } else if (dtype == DType::f16) {
