@@ -1,5 +1,7 @@
 #include <pumice/ops.h>
 
+#include <algorithm>
+
 #include "passes/graph/passes.h"
 #include "passes/graph/rewriter.h"
 
@@ -29,11 +31,13 @@ Value windows_times_filters(const Value& x, const Value& w, const Attributes& at
 }  // namespace
 
 Graph conv_to_matmul(const Graph& graph, const std::function<bool(const Node&)>& chosen) {
+  const auto changes = [&](const Node& node) {
+    return ir::op_of(node) == ir::Op::conv2d && node.output().type().elements() > 0 && chosen(node);
+  };
+  if (std::ranges::none_of(graph.nodes(), changes)) return graph;
   Rewriter rewriter(graph);
   return rewriter.run([&](const Node& node, const std::vector<Value>& inputs) -> std::vector<Value> {
-    if (ir::op_of(node) != ir::Op::conv2d || node.output().type().elements() == 0 || !chosen(node)) {
-      return rewriter.copy(node, inputs);
-    }
+    if (!changes(node)) return rewriter.copy(node, inputs);
     return {windows_times_filters(inputs[0], inputs[1], node.attributes())};
   });
 }

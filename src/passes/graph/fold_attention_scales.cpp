@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "passes/graph/passes.h"
@@ -35,6 +36,9 @@ Value unscaled(const Value& value, double& scale, int depth = 0) {
 }  // namespace
 
 Graph fold_attention_scales(const Graph& graph) {
+  if (std::ranges::count(graph.nodes(), ir::Op::attention, [](const Node& node) { return ir::op_of(node); }) == 0) {
+    return graph;
+  }
   Rewriter rewriter(graph);
   return rewriter.run([&](const Node& node, std::vector<Value> inputs) {
     if (ir::op_of(node) != ir::Op::attention) return rewriter.copy(node, inputs);

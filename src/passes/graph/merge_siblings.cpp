@@ -1,5 +1,6 @@
 #include <pumice/ops.h>
 
+#include <algorithm>
 #include <map>
 
 #include "passes/graph/passes.h"
@@ -87,6 +88,7 @@ Graph merge_siblings(const Graph& graph) {
     if (ir::op_of(node) != Op::matmul || node.output().rank() != 2 || !is_constant_view(node.input(1))) continue;
     if (node.output().type().elements() > 0) families[node.input(0).id()].push_back(sibling_at(node, readers));
   }
+  if (std::ranges::all_of(families, [](const auto& family) { return family.second.size() == 1; })) return graph;
 
   Rewriter rewriter(graph);
   EarlyCopies rebuilt(rewriter);

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "ir/graph_data.h"
 
 namespace pumice::passes {
-namespace {
-
 std::vector<Node> live_nodes(const Graph& graph) {
   std::vector<bool> needed(graph.value_count());
   // Inputs and states stay even when unread: they are the graph's signature.
@@ -16,29 +15,29 @@ std::vector<Node> live_nodes(const Graph& graph) {
   std::vector<Node> nodes = graph.nodes();
   std::vector<Node> live;
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs(), [&](const Value& value) -> bool { return needed[value.id()]; })) continue;
-    for (const Value& input : node->inputs()) needed[input.id()] = true;
-    live.push_back(*node);
+    const ir::NodeData& data = ir::Access::data(*node);
+    if (std::ranges::none_of(data.outputs, [&](int id) -> bool { return needed[id]; })) continue;
+    for (const int id : data.inputs) needed[id] = true;
+    live.push_back(std::move(*node));
   }
   std::ranges::reverse(live);
   return live;
 }
 
-}  // namespace
-
 Rewriter::Rewriter(const Graph& source) : source_(source), result_(source.name()), mapped_(source.value_count()) {}
 
 Graph Rewriter::run(const Rule& rule) {
+  std::vector<Value> inputs;
   for (const Node& node : live_nodes(source_)) {
-    std::vector<Value> inputs = node.inputs();
-    for (Value& input : inputs) input = (*this)[input];
+    inputs.clear();
+    for (const int id : ir::Access::data(node).inputs) inputs.push_back(mapped_[id]);
     ir::set_origin(result_, ir::origin_of(node));
     const std::vector<Value> results = rule(node, inputs);
-    const std::vector<Value> old = node.outputs();
+    const std::vector<int>& old = ir::Access::data(node).outputs;
     PUMICE_ASSERT(results.size() == old.size());
     for (std::size_t i = 0; i < old.size(); ++i) {
-      PUMICE_ASSERT(results[i].type() == old[i].type());
-      mapped_[old[i].id()] = results[i];
+      PUMICE_ASSERT(results[i].type() == ir::Access::data(source_)->values[old[i]].type);
+      mapped_[old[i]] = results[i];
     }
   }
   for (const NamedValue& next : source_.updates()) {

@@ -27,6 +27,9 @@ class Rewriter {
   std::vector<Value> mapped_;
 };
 
+/// Those that an output or an update needs, and the inputs and states.
+std::vector<Node> live_nodes(const Graph& graph);
+
 /// For each value, the nodes that read it, once for each operand.
 std::vector<std::vector<Node>> readers_of(const Graph& graph);
 
