@@ -40,6 +40,8 @@ Values Call::on_host(const Values& operands, HostFunction function) const {
   return importer_.on_host(node_.op, operands, std::move(function), false);
 }
 
+bool Call::is_near_host(const Value& operand) const { return importer_.is_near_host(operand); }
+
 Value Call::drawn_on_host(HostFunction function) const {
   return importer_.on_host(node_.op, {}, std::move(function), true)[0];
 }

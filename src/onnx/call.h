@@ -89,6 +89,8 @@ class Call {
   std::vector<Typed> inline_iteration(const GraphSpec& body, const std::vector<Typed>& arguments) const;
   /// For an op whose results' sizes depend on the values of its operands.
   Values on_host(const Values& operands, HostFunction function) const;
+  /// Whether `on_host` could take this operand without ending a stage on the device.
+  bool is_near_host(const Value& operand) const;
   /// For the key of random numbers, which each run draws anew.
   Value drawn_on_host(HostFunction function) const;
 

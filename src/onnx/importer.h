@@ -40,6 +40,8 @@ class Importer {
   /// The results of a function that runs between two stages. Unless it is random, constant operands need no stage.
   std::vector<Value> on_host(const std::string& op, const std::vector<Value>& operands, HostFunction function,
                              bool is_random);
+  /// Whether an op has run on the host, and `value` takes little more work there.
+  bool is_near_host(const Value& value) const { return !host_ops_.empty() && stager_ && stager_->is_small({value}); }
 
  private:
   struct Scope {

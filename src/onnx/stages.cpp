@@ -20,7 +20,8 @@ bool is_little_work(const std::vector<Node>& nodes) {
     const ir::Op op = ir::op_of(node);
     if (ir::is_leaf(op)) continue;
     elements += node.output().type().elements();
-    if ((op > ir::Op::argmax && op != ir::Op::pad) || elements > most_small_elements) return false;
+    const bool is_cheap = op <= ir::Op::argmax || op == ir::Op::pad || node.op() == "gather";
+    if (!is_cheap || elements > most_small_elements) return false;
   }
   return true;
 }
@@ -74,11 +75,15 @@ Graph Stager::extract(const std::vector<NamedValue>& outputs) const {
   return stage;
 }
 
+bool Stager::is_small(const std::vector<Value>& values) const {
+  const auto nodes = nodes_behind(values, most_small_nodes);
+  return nodes && is_little_work(*nodes);
+}
+
 Stage Stager::stage_for(const std::vector<Value>& operands) {
-  const auto nodes = nodes_behind(operands, most_small_nodes);
-  const bool is_small = nodes && is_little_work(*nodes);
+  const bool small = is_small(operands);
   std::vector<Value> wanted = operands;
-  if (!is_small) {
+  if (!small) {
     for (const Value& value : live_()) {
       if (!folder_.is_constant(value)) wanted.push_back(value);
     }
@@ -91,7 +96,7 @@ Stage Stager::stage_for(const std::vector<Value>& operands) {
   std::vector<NamedValue> outputs;
   outputs.reserve(fresh.size());
   for (const auto& [id, value] : fresh) outputs.push_back({fmt::format("<value {}>", id), value});
-  Stage stage{extract(outputs), is_small};
+  Stage stage{extract(outputs), small};
   for (const NamedValue& output : outputs) names_[output.value.id()] = output.name;
   for (const Value& operand : operands) stage.operands.push_back(*name_of(operand));
   // A constant that a function reads stays a constant for everything else.

@@ -48,6 +48,8 @@ class Stager {
   Tensor read(const Value& value);
   /// The function's results, as inputs of the stages that follow.
   std::vector<Value> call(const std::vector<Value>& operands, HostFunction function);
+  /// Whether the host would compute these from what the stages so far have given, with nothing to compile.
+  bool is_small(const std::vector<Value>& values) const;
   /// What is left to compute of the graph's outputs.
   Graph last_stage() const { return extract(graph_.outputs()); }
 

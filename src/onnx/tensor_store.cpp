@@ -26,7 +26,9 @@ void TensorStore::evaluate(const Graph& graph, const WeightSource& weights) {
   NamedTensors inputs;
   for (const NamedValue& input : graph.inputs()) inputs.set(input.name, on_host(input.name));
   Folder folder(weights, inputs);
-  for (const NamedValue& output : graph.outputs()) put(output.name, folder.fold(output.value));
+  // Folding a composite adds its parts to the graph, so the stage's own would grow with every run.
+  const Graph copy = folder.simplified(graph);
+  for (const NamedValue& output : copy.outputs()) put(output.name, folder.fold(output.value));
 }
 
 std::vector<Tensor> TensorStore::run(CompiledStage& compiled, const WeightSource& weights, RandomKey& key) {

@@ -73,16 +73,6 @@ Values convert_cum_sum(Call& call) {
   return {backwards ? reversed(sums, axis) : sums};
 }
 
-Values convert_top_k(Call& call) {
-  call.ignore("sorted");  // They always are.
-  const Value x = call.input(0);
-  const Integers k = call.has_input(1) ? call.known_integers(1) : Integers{call.require<std::int64_t>("k")};
-  PUMICE_CHECK(k.size() == 1, "k must be one number");
-  const SortOrder order = call.flag("largest", true) ? SortOrder::descending : SortOrder::ascending;
-  const Sorted top = top_k(x, k[0], call.axis(-1, x.rank()), order);
-  return call.returning({{top.values, call.typed_input(0).type}, {cast(top.indices, DType::i64), ElementType::int64}});
-}
-
 }  // namespace
 
 Converters reduction_converters() {
@@ -98,8 +88,7 @@ Converters reduction_converters() {
           {"ReduceMin", reduce_with<extreme_along<min, true>>},
           {"ReduceProd", reduce_with<product>},
           {"ReduceSum", reduce_with<sum>},
-          {"ReduceSumSquare", reduce_with<sum_of_squares>},
-          {"TopK", convert_top_k}};
+          {"ReduceSumSquare", reduce_with<sum_of_squares>}};
 }
 
 }  // namespace pumice::onnx

@@ -1,5 +1,7 @@
 // Ops whose results have sizes that depend on the data. The host finds the indices, between two stages.
 
+#include <pumice/array_ops.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -57,6 +59,11 @@ Values convert_compress(Call& call) {
   return {gather(x, call.on_host({call.input(1)}, find)[0], axis)};
 }
 
+template <class T>
+bool precedes_with_nan_last(T x, T y) {
+  return x < y || (!std::isnan(x) && std::isnan(y));
+}
+
 /// Of the distinct rows of a matrix: where each first stands, which of them each row is, and how often each occurs.
 template <class T>
 Tensors find_unique_rows(const Tensor& matrix, bool sorted) {
@@ -64,8 +71,7 @@ Tensors find_unique_rows(const Tensor& matrix, bool sorted) {
   const std::int64_t width = matrix.shape()[1];
   const auto row = [&](std::int64_t index) { return std::span(entries).subspan(index * width, width); };
   const auto precedes = [&](std::int64_t a, std::int64_t b) {
-    return std::ranges::lexicographical_compare(row(a), row(b),
-                                                [](T x, T y) { return x < y || (!std::isnan(x) && std::isnan(y)); });
+    return std::ranges::lexicographical_compare(row(a), row(b), precedes_with_nan_last<T>);
   };
   Integers order(matrix.shape()[0]);
   std::iota(order.begin(), order.end(), 0);
@@ -96,6 +102,39 @@ Values convert_unique(Call& call) {
   std::vector<Typed> results{{gather(x, found[0], axis), call.typed_input(0).type}};
   for (const Value& indices : found) results.push_back({indices, ElementType::int64});
   return call.returning(results);
+}
+
+/// The indices that `top_k` gives for a vector of floats.
+Tensors find_top(const Tensor& vector, std::int64_t k, bool largest) {
+  const std::vector<float> x = vector.to_vector<float>();
+  Integers order(x.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::int64_t a, std::int64_t b) {
+    return largest ? precedes_with_nan_last(x[b], x[a]) : precedes_with_nan_last(x[a], x[b]);
+  });
+  order.resize(k);
+  return {index_list(order)};
+}
+
+Values convert_top_k(Call& call) {
+  constexpr std::int64_t longest_on_host = 1 << 16;
+  call.ignore("sorted");  // They always are.
+  const Value x = call.input(0);
+  const int axis = call.axis(-1, x.rank());
+  const Integers k = call.has_input(1) ? call.known_integers(1) : Integers{call.require<std::int64_t>("k")};
+  PUMICE_CHECK(k.size() == 1 && k[0] >= 0 && k[0] <= x.dim(axis), "k must be one number from 0 to {}", x.dim(axis));
+  const bool largest = call.flag("largest", true);
+  Sorted top;
+  if (x.rank() == 1 && is_float(x.dtype()) && x.dim(0) <= longest_on_host && call.is_near_host(x)) {
+    // A detector ranks each class's candidates. Their counts change with the image, and so would each compiled sort.
+    top.indices = call.on_host({x}, [count = k[0], largest](const Tensors& operands, const RandomKey&) {
+      return find_top(operands[0], count, largest);
+    })[0];
+    top.values = gather(x, top.indices);
+  } else {
+    top = top_k(x, k[0], axis, largest ? SortOrder::descending : SortOrder::ascending);
+  }
+  return call.returning({{top.values, call.typed_input(0).type}, {cast(top.indices, DType::i64), ElementType::int64}});
 }
 
 struct DetectedBox {
@@ -168,6 +207,7 @@ Converters selection_converters() {
   return {{"Compress", convert_compress},
           {"NonMaxSuppression", convert_non_max_suppression},
           {"NonZero", convert_non_zero},
+          {"TopK", convert_top_k},
           {"Unique", convert_unique}};
 }
 
