@@ -63,7 +63,11 @@ TEST(Florence2Base, FitsTheRegisters) {
   EXPECT_EQ(describe(backend.hardware()), describe(gpu.hardware));
   EXPECT_EQ(device.info().precision == Precision::f16, gpu.dtype == DType::f16);
 
-  const std::vector<vulkan::Dispatch> dispatches = distinct_base_dispatches(backend.hardware(), gpu.dtype);
+  std::vector<vulkan::Dispatch> dispatches = distinct_base_dispatches(backend.hardware(), gpu.dtype);
+  for (const vulkan::Dispatch& dispatch :
+       vulkan::dispatch_list_for(base_backward_graph(gpu.dtype), backend.hardware()).dispatches) {
+    if (dispatch.cost.name.find("backward") != std::string::npos) dispatches.push_back(dispatch);
+  }
   const std::vector<VkPipeline> pipelines = backend.pipelines().get(dispatches);
   for (std::size_t i = 0; i < dispatches.size(); ++i) {
     const vulkan::PipelineKey& key = dispatches[i].pipeline;

@@ -2,6 +2,8 @@
 
 // GPUs as their drivers describe them, and the dispatches that Florence-2-base gets on them.
 
+#include <pumice/train.h>
+
 #include <set>
 
 #include "models/florence2/graphs.h"
@@ -67,6 +69,27 @@ inline std::string describe(const vulkan::Hardware& gpu) {
       "{} packs {}, units {}, subgroup {}, registers {}, threads {}, shared {} and {} each, fragment {}x{}x{}",
       to_string(gpu.tier), gpu.packs_f16, gpu.compute_units, gpu.subgroup, gpu.registers, gpu.max_threads,
       gpu.shared_bytes, gpu.shared_bytes_each, gpu.fragment_m, gpu.fragment_n, gpu.fragment_k);
+}
+
+/// The backward kernels, at the sizes of Florence-2-base's text layers and of its vision tower's windows.
+inline Graph base_backward_graph(DType dtype) {
+  Graph graph;
+  const auto input = [&](const Shape& shape) {
+    return graph.input("x" + std::to_string(graph.inputs().size()), dtype, shape);
+  };
+  const auto differentiate = [&](const Value& y, const std::vector<Value>& values) {
+    for (const Value& slope : gradients(sum(y * cast(input(y.shape()), y.dtype())), values)) {
+      graph.output("dx" + std::to_string(graph.outputs().size()), slope);
+    }
+  };
+  for (const Shape& shape : {Shape{1, 12, 592, 64}, Shape{16, 16, 144, 32}}) {
+    const Value q = input(shape), k = input(shape), v = input(shape);
+    differentiate(attention(q, k, v), {q, k, v});
+  }
+  const Value x = input({592, 768}), logits = input({64, 51289});
+  differentiate(layer_norm(x, input({768}), input({768})), {x});
+  differentiate(softmax_cross_entropy(logits, graph.input("targets", DType::i32, {64})), {logits});
+  return graph;
 }
 
 /// One for each pipeline of a caption: at batch 1 and 8, greedy and with 3 beams.

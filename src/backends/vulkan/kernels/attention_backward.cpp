@@ -14,7 +14,7 @@ struct BackwardTile {
 BackwardTile backward_tile(const plan::View& own, const Hardware& hardware) {
   const std::int64_t depth = own.size(3);
 #ifdef PUMICE_COOPERATIVE_SHADERS
-  if (hardware.tier != Tier::portable && own.dtype == DType::f16 && depth % 16 == 0 &&
+  if (hardware.tier != Tier::portable && !has_few_registers(hardware) && own.dtype == DType::f16 && depth % 16 == 0 &&
       depth <= (hardware.is_software ? 16 : 64) && hardware.subgroup >= hardware.fragment_m) {
     // A window's 144 tokens are three tiles of 48.
     const int team = hardware.subgroup / hardware.fragment_m, rows = own.is_flat(2) ? 64 : 48;
