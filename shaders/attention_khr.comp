@@ -17,8 +17,9 @@ shared vec4 decays[TILE_Q / 4];
 
 const uint TEAM = SUBGROUP / FRAGMENT_M;  // Threads for each query.
 const uint OCTETS = TILE_K / 8 / TEAM;
-// The shortest tile is for GPUs with few registers. There no keys are fetched ahead, and one fragment loads at a time.
-const bool CRAMPED = TILE_K == 16;
+// The shortest tile is for GPUs with few registers. There no keys are fetched ahead, and the largest fragments load one
+// at a time. Lavapipe's are smaller, and so many barriers would take it long to compile.
+const bool CRAMPED = TILE_K == 16, LOADS_SINGLY = CRAMPED && FRAGMENT_K == 16;
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
@@ -45,7 +46,7 @@ void score() {
       Right k;
       coopMatLoad(k, k_tile, key * PITCH + d * FRAGMENT_K / 8, PITCH, COLUMN_MAJOR);
       scores = coopMatMulAdd(q[d], k, scores);
-      if (CRAMPED) SUBGROUP_SYNC();
+      if (LOADS_SINGLY) SUBGROUP_SYNC();
     }
     coopMatStore(scores, work, base + key / 4, WORK_PITCH, ROW_MAJOR);
   }
@@ -87,7 +88,7 @@ void mix_values() {
       Right v;
       coopMatLoad(v, v_tile, key * PITCH + d * FRAGMENT_N / 8, PITCH, ROW_MAJOR);
       results[d] = coopMatMulAdd(weights, v, results[d]);
-      if (CRAMPED) SUBGROUP_SYNC();
+      if (LOADS_SINGLY) SUBGROUP_SYNC();
     }
   }
 }

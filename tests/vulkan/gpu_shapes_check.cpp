@@ -69,7 +69,9 @@ class GpuShapes : public testing::TestWithParam<RecordedGpu> {
 TEST_P(GpuShapes, EveryMatmulTile) {
   const vulkan::Hardware& hardware = backend.hardware();
   const bool is_half = GetParam().dtype == DType::f16 && hardware.packs_f16;
-  for (const vulkan::MatmulTile& tile : vulkan::matmul_tiles(hardware, hardware.tier, is_half)) {
+  for (vulkan::MatmulTile tile : vulkan::matmul_tiles(hardware, hardware.tier, is_half)) {
+    // As many fragments of K as on the GPU. The time to compile grows with the square of their number.
+    if (hardware.tier == Tier::khr) tile.k = tile.k * driver.fragment_k / GetParam().hardware.fragment_k;
     backend.mutable_hardware().forced_tile = tile;
     expect_match(
         vulkan::tile_name(tile, hardware.tier, is_half),
