@@ -26,6 +26,7 @@ TEST(CpuMath, FunctionsAreAccurateEverywhere) {
   const std::vector<Approximation> functions = {
       {ir::Op::exp, [](double x) { return std::exp(x); }, 2e-45},
       {ir::Op::log, [](double x) { return std::log(x); }, 0},
+      {ir::Op::sin, [](double x) { return std::sin(x); }, 2e-45},
       {ir::Op::tanh, [](double x) { return std::tanh(x); }, 2e-45},
       {ir::Op::erf, [](double x) { return std::erf(x); }, 2e-45},
       {ir::Op::floor, [](double x) { return std::floor(x); }, 0},

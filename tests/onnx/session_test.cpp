@@ -27,9 +27,9 @@ TEST(OnnxSessionCache, MemoryStaysFlatOverManyLengths) {
   const Device device = Device::open("cpu");
   Session session(negation(), device);
   std::size_t early = 0;
-  for (std::int64_t length = 4300; length > 4000; --length) {
+  for (std::int64_t length = 5000; length > 4000; --length) {
     session.run({{"x", Tensor(DType::f32, {length})}});
-    if (length == 4280) early = device.peak_memory_bytes();
+    if (length == 4980) early = device.peak_memory_bytes();
   }
   EXPECT_GT(early, 0U);
   EXPECT_EQ(device.peak_memory_bytes(), early);

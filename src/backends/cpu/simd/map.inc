@@ -36,11 +36,12 @@ void unary(ir::Op op, float alpha, const float* x, float* out, Index size) {
 #if PUMICE_X86 || PUMICE_NEON
     case ir::Op::floor: return map([](Vec v) PUMICE_LAMBDA { return hn::Floor(v); });
     case ir::Op::round: return map([](Vec v) PUMICE_LAMBDA { return hn::Round(v); });
+    case ir::Op::sin: return map([](Vec v) PUMICE_LAMBDA { return sin(v); });
 #else
+    case ir::Op::sin: return map_scalar(sinf);
     case ir::Op::floor: return map_scalar(floorf);
     case ir::Op::round: return map_scalar(nearbyintf);
 #endif
-    case ir::Op::sin: return map_scalar(sinf);
     case ir::Op::cos: return map_scalar(cosf);
     default: return with_activation(op, alpha, map);
   }

@@ -88,6 +88,31 @@ HWY_INLINE Vec sigmoid(Vec x) {
   return hn::Div(hn::IfThenElse(hn::Gt(x, splat(0)), splat(1), e), hn::Add(e, splat(1)));
 }
 
+#if PUMICE_X86 || PUMICE_NEON  // These fuse the multiply-add, which the reduction needs.
+/// Arguments past 10,000 are left to the C library.
+HWY_INLINE Vec sin(Vec x) {
+  constexpr float rounder = 0x1.8p23F, limit = 1e4F;
+  // |x| = n pi + r, with pi in three parts. The lowest bit of `rounded` says whether n is odd.
+  const Vec size = hn::Abs(x), rounded = hn::MulAdd(size, splat(0.318309873F), splat(rounder));
+  const Vec n = hn::Sub(rounded, splat(rounder));
+  Vec r = size;
+  for (const float part : {3.14159274F, -8.74227766e-08F, -3.43024902e-15F}) r = hn::NegMulAdd(n, splat(part), r);
+  // (sin(r) - r) / r^3 in r^2, for |r| <= 1.575
+  const Vec square = hn::Mul(r, r);
+  const Vec curve = polynomial(square, 2.60496813e-06F, -0.000198092544F, 0.00833306182F, -0.166666597F);
+  const Vec sine = at_least(at_most(hn::MulAdd(hn::Mul(r, square), curve, r), 1), -1);
+  const Vec sign = hn::Xor(hn::Xor(x, size), hn::BitCast(f32, hn::ShiftLeft<31>(hn::BitCast(i32, rounded))));
+  if (hn::AllFalse(f32, hn::Gt(size, splat(limit)))) return hn::Xor(sine, sign);
+  float arguments[lanes], results[lanes];
+  store(x, arguments);
+  store(hn::Xor(sine, sign), results);
+  for (Index i = 0; i < lanes; ++i) {
+    if (std::abs(arguments[i]) > limit) results[i] = sinf(arguments[i]);
+  }
+  return load(results);
+}
+#endif
+
 /// The chance that a standard normal variable exceeds t >= 0. Past 6 it is below 1e-9.
 constexpr float normal_tail_end = 6;
 HWY_INLINE Vec normal_tail(Vec t) {
