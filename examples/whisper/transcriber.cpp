@@ -3,6 +3,7 @@
 #include <pumice/safetensors.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "whisper/network.h"
 #include "whisper/spectrogram.h"
@@ -29,6 +30,21 @@ std::vector<int> prompt_for(const Config& config, const Tokenizer& tokenizer, co
   return {token, special("transcribe"), no_timestamps};
 }
 
+/// OpenAI trained in f16, and the checkpoints widen that to f32. A step on the CPU waits for its matrices to come from
+/// memory, so those that f16 holds exactly go back to it. The arithmetic stays f32, and no result changes.
+std::shared_ptr<const WeightSource> with_narrow_decoder(const WeightSource& source) {
+  NamedTensors tensors;
+  for (const std::string& name : source.names()) {
+    Tensor tensor = source.read(name);
+    if (name.starts_with("model.decoder.") && tensor.dtype() == DType::f32 && tensor.shape().size() == 2) {
+      const Tensor half = tensor.to(DType::f16), back = half.to(DType::f32);
+      if (tensor.bytes() > 0 && std::memcmp(back.data(), tensor.data(), tensor.bytes()) == 0) tensor = half;
+    }
+    tensors.set(name, tensor);
+  }
+  return weights_from(tensors);
+}
+
 }  // namespace
 
 Transcriber::Transcriber(const std::string& folder, const Device& device, const Options& options)
@@ -42,7 +58,9 @@ Transcriber::Transcriber(const std::string& folder, const Device& device, const 
   const CompileOptions settings = {.precision =
                                        options.precision == Precision::int8 ? Precision::int8 : Precision::f32};
 
-  const std::shared_ptr<const WeightSource> weights = open_safetensors(folder);
+  std::shared_ptr<const WeightSource> weights = open_safetensors(folder);
+  if (device.info().id == "cpu" && !is_half && settings.precision == Precision::f32)
+    weights = with_narrow_decoder(*weights);
   const auto model = [&](const char* graph_name) {
     return nn::Scope(Graph(graph_name), weights, {.dtype = is_half ? DType::f16 : DType::f32});
   };
