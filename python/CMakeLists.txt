@@ -29,7 +29,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 
 set(CMAKE_UNITY_BUILD OFF)  # nanobind's own sources share names.
 nanobind_add_module(pumice_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN pumice
-  src/florence2.cpp src/images.cpp src/module.cpp src/onnx.cpp)
+  src/finetune.cpp src/florence2.cpp src/images.cpp src/module.cpp src/onnx.cpp)
 set_target_properties(pumice_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package}> UNITY_BUILD ON)
 target_link_libraries(pumice_python PRIVATE pumice::florence2 pumice::onnx)
 target_compile_definitions(pumice_python PRIVATE PUMICE_VERSION="${pumice_VERSION}")

@@ -53,6 +53,14 @@ def open_model(
     name: bytes, device: Device, precision: str, lora: bytes, tokenizer: bytes, image_size: tuple[int, int] | None, /
 ) -> tuple[Model, list[str]]: ...
 def draw(image: Image, results: list[tuple[Request, Any]], font: bytes, /) -> Image: ...
+def finetune(
+    name: bytes,
+    device: Device,
+    settings: dict[str, Any],
+    on_step: Callable[[tuple[int, int, int, float, float | None]], object],
+    on_notice: Callable[[str], object],
+    /,
+) -> list[tuple[int, int, int, float, float | None]]: ...
 
 class Tensor: ...
 

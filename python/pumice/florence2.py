@@ -11,11 +11,22 @@ from numpy.typing import NDArray
 from . import _core
 from ._devices import open_device
 from ._errors import Error, InvalidArgumentError, Notice
+from ._finetuning import FinetuneStep, finetune
 from ._images import FILES, ImageLike, Reader, array_of, is_rgb
 from ._paths import Path, path_bytes
 from ._streaming import Entry, Pipeline
 
-__all__ = ["DEFAULT_MODEL", "TASKS", "Candidate", "EncodedImage", "Model", "Options", "Result"]
+__all__ = [
+    "DEFAULT_MODEL",
+    "TASKS",
+    "Candidate",
+    "EncodedImage",
+    "FinetuneStep",
+    "Model",
+    "Options",
+    "Result",
+    "finetune",
+]
 
 DEFAULT_MODEL: str = _core.default_model
 TASKS: tuple[str, ...] = tuple(_core.task_names())

@@ -58,6 +58,7 @@ class Signals {
 
 void bind_images(nb::module_& module);
 void bind_florence2(nb::module_& module);
+void bind_finetune(nb::module_& module);
 void bind_onnx(nb::module_& module);
 
 }  // namespace pumice::python

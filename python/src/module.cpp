@@ -109,5 +109,6 @@ NB_MODULE(_core, module) {  // NOLINT
   python::bind_devices(module);
   python::bind_images(module);
   python::bind_florence2(module);
+  python::bind_finetune(module);
   python::bind_onnx(module);
 }
