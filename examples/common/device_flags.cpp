@@ -93,7 +93,7 @@ void finish_profile(const DeviceFlags& flags, const Device& device) {
   if (latest.size() > device.info().note.size()) note(printable(latest, true));
   if (!flags.profile) return;
   const Profile profile = device.stop_profile();
-  std::fputs(profile.table().c_str(), stderr);
+  write_error_stream(profile.table());
   if (flags.trace_path.empty()) return;
   std::ofstream trace(flags.trace_path);
   trace << profile.chrome_trace() << std::flush;

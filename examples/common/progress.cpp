@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "common/terminal.h"
 #include "console.h"
 
 namespace pumice::cli {
@@ -40,13 +41,13 @@ void ProgressBar::show(double done, const std::string& status) {
   }
   if (!status.empty()) line += ", " + status;
   // A line that wraps could not be erased.
-  std::fputs((erase_line + line.substr(0, console::terminal_columns() - 1)).c_str(), stderr);
+  write_error_stream(erase_line + line.substr(0, console::terminal_columns() - 1));
   drawn_at_ = now;
   visible_ = true;
 }
 
 void ProgressBar::clear() {
-  if (std::exchange(visible_, false)) std::fputs(erase_line, stderr);
+  if (std::exchange(visible_, false)) write_error_stream(erase_line);
 }
 
 }  // namespace pumice::cli

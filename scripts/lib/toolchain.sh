@@ -28,7 +28,7 @@ conda_install() {
   # The two variables name tools that a shell's start-up file defines as functions, off the PATH.
   for tool in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
     have "$tool" || continue
-    say "Installing $* from conda-forge into .toolchain/"
+    say "Installing $* from conda-forge into ${toolchain#"$root"/}/"
     "$tool" "$verb" --yes --quiet --prefix "$toolchain" --override-channels --channel conda-forge "$@" >&2
     return
   done

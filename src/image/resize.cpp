@@ -78,7 +78,7 @@ template <int Bytes>
   }
 }
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(__GNUC__)
 [[gnu::target("avx2")]] void blend_lines_avx2(const std::uint8_t* lines, std::size_t line_bytes,
                                               const std::vector<Taps>& all, std::uint8_t* result) {
   blend_lines_inline(lines, line_bytes, all, result);
@@ -88,7 +88,7 @@ template <int Bytes>
 /// Writes one line of `result` for each of `all`.
 void blend_lines(const std::uint8_t* lines, std::size_t line_bytes, const std::vector<Taps>& all,
                  std::uint8_t* result) {
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(__GNUC__)
   if (__builtin_cpu_supports("avx2")) return blend_lines_avx2(lines, line_bytes, all, result);
 #endif
   blend_lines_inline(lines, line_bytes, all, result);

@@ -151,7 +151,7 @@ TEST(Images, ThatAreDamagedGiveAnImageOrAnErrorAndPrintNothing) {
   std::mt19937 random(1);
   testing::internal::CaptureStderr();
   for (const auto& entry : std::filesystem::directory_iterator(image_fixtures)) {
-    const std::string whole = contents_of(entry.path());
+    const std::string whole = contents_of(entry.path().string());
     for (int round = 0; round < 40; ++round) {
       std::string damaged = whole;
       damaged[random() % (round % 2 == 0 ? whole.size() : std::min<std::size_t>(whole.size(), 160))] ^= 1 << round % 8;

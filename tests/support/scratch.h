@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 #include <string>
 
@@ -15,12 +15,18 @@ inline std::string contents_of(const std::string& path) {
 /// An empty folder that is removed with this object.
 class Scratch {
  public:
-  Scratch() : folder_(std::filesystem::temp_directory_path() / "pumice-XXXXXX") {
-    if (::mkdtemp(folder_.data()) == nullptr) throw std::runtime_error("cannot make " + folder_);
+  Scratch() {
+    const std::string start = (std::filesystem::temp_directory_path() / "pumice-").generic_string();
+    do {
+      folder_ = start + std::to_string(std::random_device()());
+    } while (!std::filesystem::create_directory(folder_));
   }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { std::filesystem::remove_all(folder_); }
+  ~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
 
   const std::string& folder() const { return folder_; }
   std::string path(const std::string& name) const { return folder_ + "/" + name; }

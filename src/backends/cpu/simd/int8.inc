@@ -47,7 +47,13 @@ void quantize(const float* x, Index size, std::uint8_t* out, GroupScale* scales)
 /// The dot-product instructions are in assembly because only they need more than the target's own features.
 template <bool dot>
 HWY_INLINE IntVec add_byte_products(IntVec sum, IntVec a, IntVec b) {
-#if PUMICE_X86
+#if HWY_COMPILER_MSVC && HWY_TARGET == HWY_AVX3  // It has no assembly, and allows any intrinsic anywhere.
+  if constexpr (dot) return IntVec{_mm512_dpbusd_epi32(sum.raw, a.raw, b.raw)};
+  sum = hn::Add(sum, IntVec{_mm512_madd_epi16(_mm512_maddubs_epi16(a.raw, b.raw), _mm512_set1_epi16(1))});
+#elif HWY_COMPILER_MSVC && HWY_TARGET == HWY_AVX2
+  if constexpr (dot) return IntVec{_mm256_dpbusd_avx_epi32(sum.raw, a.raw, b.raw)};
+  sum = hn::Add(sum, IntVec{_mm256_madd_epi16(_mm256_maddubs_epi16(a.raw, b.raw), _mm256_set1_epi16(1))});
+#elif PUMICE_X86
   if constexpr (!dot) {
     // From intrinsics, GCC reorders these until the sums spill.
     decltype(sum.raw) pairs;

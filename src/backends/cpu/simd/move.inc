@@ -2,7 +2,13 @@
 
 void request(const std::byte* start, Index row_bytes, Index rows, Index bytes) {
   for (Index r = 0; r < rows; ++r) {
-    for (Index byte = 0; byte < bytes; byte += 64) __builtin_prefetch(start + r * row_bytes + byte, 0, 2);
+    for (Index byte = 0; byte < bytes; byte += 64) {
+#if HWY_COMPILER_MSVC
+      hwy::Prefetch(start + r * row_bytes + byte);
+#else
+      __builtin_prefetch(start + r * row_bytes + byte, 0, 2);  // into the second level
+#endif
+    }
   }
 }
 

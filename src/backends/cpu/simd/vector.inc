@@ -6,7 +6,11 @@
 #define PUMICE_X86 (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
 // Lambdas that handle vectors must share their caller's instruction set and registers.
 #undef PUMICE_LAMBDA
+#if HWY_COMPILER_MSVC
+#define PUMICE_LAMBDA
+#else
 #define PUMICE_LAMBDA HWY_ATTR __attribute__((always_inline))
+#endif
 
 namespace hn = hwy::HWY_NAMESPACE;
 

@@ -9,7 +9,7 @@ namespace pumice::console {
 
 /// Call it first. The standard streams then carry bytes unchanged, a terminal reads them as UTF-8, and Ctrl-C ends the
 /// process at once. No file opened later takes the place of a closed stream, and writing to a closed output still
-/// fails.
+/// fails. On Windows a terminal shows nothing until its stream is flushed.
 void prepare();
 
 bool output_is_closed();

@@ -35,6 +35,10 @@ void prepare() {
   for (std::FILE* stream : {stdin, stdout, stderr}) {
     if (::_fileno(stream) >= 0) ::_setmode(::_fileno(stream), _O_BINARY);
   }
+  // Unbuffered, a stream may write byte by byte, and a console then cannot join the bytes of one character.
+  for (std::FILE* stream : {stdout, stderr}) {
+    if (::_fileno(stream) >= 0 && ::_isatty(::_fileno(stream)) != 0) std::setvbuf(stream, nullptr, _IOFBF, 1 << 16);
+  }
   found.code_page = ::GetConsoleOutputCP();
   ::SetConsoleOutputCP(CP_UTF8);
   if (HANDLE errors = ::GetStdHandle(STD_ERROR_HANDLE); ::GetConsoleMode(errors, &found.mode)) {
