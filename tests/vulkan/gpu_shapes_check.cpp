@@ -93,14 +93,20 @@ TEST_P(GpuShapes, ProductsOfADecodeStep) {
 }
 
 TEST_P(GpuShapes, TiledAttention) {
-  expect_match("text", [](CaseGraph& c) {
-    const Value q = c.input({1, 1, 133, 64}, {-3, 3}), k = c.input({1, 1, 80, 64}), v = c.input(k.shape());
+  // At full depth, the H100's KHR tiles take minutes to compile. It gets the same tiles for shallow heads.
+  const bool is_shallow = GetParam().name == "h100" && backend.hardware().tier == Tier::khr;
+  const std::int64_t text_depth = is_shallow ? 16 : 64, window_depth = is_shallow ? 16 : 32;
+  expect_match("text", [&](CaseGraph& c) {
+    const Value q = c.input({1, 1, 133, text_depth}, {-3, 3}), k = c.input({1, 1, 80, text_depth}),
+                v = c.input(k.shape());
     c.check(attention(q, k, v, {.key_lengths = c.indices({1}, {70, 75})}));
   });
-  expect_match("windows", [](CaseGraph& c) {
-    const auto windows = [&] { return reshape(transpose(c.input({12, 2, 12, 32}, {-2, 2}), 0, 1), {2, 1, 144, 32}); };
+  expect_match("windows", [&](CaseGraph& c) {
+    const auto windows = [&] {
+      return reshape(transpose(c.input({12, 2, 12, window_depth}, {-2, 2}), 0, 1), {2, 1, 144, window_depth});
+    };
     const Value q = windows(), k = windows(), v = windows();
-    c.check(transpose(reshape(attention(q, k, v), {2, 12, 12, 32}), 0, 1));
+    c.check(transpose(reshape(attention(q, k, v), {2, 12, 12, window_depth}), 0, 1));
   });
 }
 
