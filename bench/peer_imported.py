@@ -53,9 +53,12 @@ def export(name: str, image: Any, path: Path) -> None:
 
     # Without statistics of their own, random layers shrink the signal until every answer is the last bias.
     pixels = torch.from_numpy(image)
-    for layer in network.modules():
+    for layer_name, layer in network.named_modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1
+            # At full strength, ResNet-50's random branches amplify any runtime's rounding past the tolerance.
+            if layer_name.endswith("bn3"):
+                torch.nn.init.constant_(layer.weight, 0.2)
     with torch.no_grad():
         FirstOutput().train()(torch.cat([pixels, torch.rand_like(pixels)]))
     torch.onnx.export(FirstOutput().eval(), (pixels,), path, input_names=["image"], opset_version=17, dynamo=False)
