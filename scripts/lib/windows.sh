@@ -28,7 +28,7 @@ copy_headers() {
 build_cpp_libraries() (
   rm -rf "$folder/sources"
   mkdir -p "$folder/sources/lists/partial"
-  cd "$folder/sources"
+  cd "$folder/sources" || exit
   # shellcheck disable=SC2016
   apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' |
     grep -E " $(source /etc/os-release && echo "$VERSION_CODENAME") (main|universe)$" | sort -u >sources.list
@@ -37,7 +37,7 @@ build_cpp_libraries() (
   "${apt[@]}" update
   "${apt[@]}" source fmtlib highway >/dev/null
   options=(--no-warn-unused-cli -Wno-dev "-DCMAKE_INSTALL_PREFIX=$folder/cpp" -DCMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG"
-    -DFMT_{DOC,TEST}=OFF -DHWY_ENABLE_{CONTRIB,EXAMPLES,TESTS}=OFF -DBUILD_{TESTING,GMOCK}=OFF)
+    -DFMT_{DOC,TEST}"=OFF" -DHWY_ENABLE_{CONTRIB,EXAMPLES,TESTS}"=OFF" -DBUILD_{TESTING,GMOCK}"=OFF")
   for source in fmtlib-*/ highway-*/ /usr/src/googletest/; do
     [[ $source != */googletest/ ]] || options+=(-DCMAKE_CXX_FLAGS_RELEASE=-O0)
     into=build-$(basename "$source")

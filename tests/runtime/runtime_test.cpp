@@ -243,7 +243,7 @@ TEST(Profiles, PrintAsATableAndAsAChromeTrace) {
             "    4.000 100.0      3    1333.3       8.0       2      9.00     2.25  total\n");
   EXPECT_EQ((Profile{{copy, {"a\"b", "k", 500, 1.5, 8, 2}}}).chrome_trace(), R"({"traceEvents": [
 {"name": "copy", "cat": "g", "ph": "X", "pid": 0, "tid": 0, "ts": 0.000, "dur": 500.000, "args": {"bytes": 1000000, "flops": 0}},
-{"name": "k", "cat": "a\u0022b", "ph": "X", "pid": 0, "tid": 0, "ts": 500.000, "dur": 1.500, "args": {"bytes": 8, "flops": 2}}
+{"name": "k", "cat": "a\"b", "ph": "X", "pid": 0, "tid": 0, "ts": 500.000, "dur": 1.500, "args": {"bytes": 8, "flops": 2}}
 ]}
 )");
   EXPECT_EQ(Profile().chrome_trace(), "{\"traceEvents\": [\n]}\n");
