@@ -1,5 +1,7 @@
 // A setting that changes the answer is applied, or named in a notice or an error.
 
+#include <fmt/core.h>
+
 #include "models/cases.h"
 #include "models/scratch_checkpoint.h"
 
@@ -74,7 +76,7 @@ TEST(Settings, ASearchSettingThatIsNotAppliedIsNamed) {
   const ScratchCheckpoint checkpoint(miniature);
   for (const auto& [key, value] :
        std::map<std::string, std::string>{{"max_new_tokens", "50"}, {"sequence_bias", "[[[7], -1.0]]"}}) {
-    checkpoint.write("generation_config.json", "{\"" + key + "\": " + value + "}");
+    checkpoint.write("generation_config.json", fmt::format(R"({{"{}": {}}})", key, value));
     EXPECT_TRUE(names_only(load_config(checkpoint.folder()).notices, "generation_config.json: " + key));
   }
   // transformers 4 spells out its defaults.

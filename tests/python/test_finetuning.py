@@ -39,6 +39,8 @@ class Finetuning(unittest.TestCase):
         config = json.loads((self.folder / "whole/adapter_config.json").read_text())
         self.assertEqual((config["r"], config["lora_alpha"]), (2, 4))
 
+        # A background job starts with the signal ignored.
+        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         with self.assertRaises(KeyboardInterrupt):
             self.train("halves", on_step=lambda step: step.step == 2 and signal.raise_signal(signal.SIGINT))
         later: list[FinetuneStep] = []

@@ -23,8 +23,9 @@ namespace {
 
 void find_font_files(const std::string& folder, int depth, std::map<std::string, std::string>& by_name) try {
   for (const auto& [name, kind] : platform::list_folder(folder)) {
-    if (kind == platform::FileKind::file) by_name[name] = folder + "/" + name;
-    if (kind == platform::FileKind::folder && depth > 0) find_font_files(folder + "/" + name, depth - 1, by_name);
+    const std::string path = fmt::format("{}/{}", folder, name);
+    if (kind == platform::FileKind::file) by_name[name] = path;
+    if (kind == platform::FileKind::folder && depth > 0) find_font_files(path, depth - 1, by_name);
   }
 } catch (const Error&) {
   return;
