@@ -2,13 +2,13 @@
 
 #include <pumice/florence2_finetune.h>
 
-#include <charconv>
 #include <cstdio>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "common/device_flags.h"
+#include "common/numbers.h"
 #include "common/progress.h"
 #include "common/terminal.h"
 #include "florence2/checkpoint.h"
@@ -32,23 +32,13 @@ struct FinetuneFlags {
   DeviceFlags device;
 };
 
-template <class Number>
-Number parse_number(std::string_view text, const char* form) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) throw UsageError(fmt::format("expected {}", form));
-  return number;
-}
-
 void add_finetune_flags(CommandLine& line, FinetuneFlags& flags) {
   using Text = const std::string&;
   florence2::FinetuneOptions& options = flags.options;
   const auto into = [](double& target) { return [&](Text text) { target = parse_number<double>(text, "a number"); }; };
   const auto take_size = [&](Text text) {
-    constexpr const char* form = "WxH, such as 768x768";
-    const std::size_t x = text.find('x');
-    options.image_size = {parse_number<int>(text.substr(0, x), form),
-                          parse_number<int>(x == std::string::npos ? "" : text.substr(x + 1), form)};
+    const auto [width, height] = parse_numbers<int, 2>(text, 'x', "WxH, such as 768x768");
+    options.image_size = {width, height};
   };
   const auto take_seed = [&](Text text) { options.seed = parse_number<std::uint32_t>(text, "0 to 4294967295"); };
 

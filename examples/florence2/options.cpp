@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -11,6 +10,7 @@
 
 #include <fmt/core.h>
 
+#include "common/numbers.h"
 #include "console.h"
 
 namespace pumice::cli {
@@ -45,30 +45,15 @@ struct TaskFlags {
   florence2::Request common;
 };
 
-template <class Number, std::size_t Count>
-std::array<Number, Count> parse_numbers(std::string_view text, char separator, const char* form) {
-  std::array<Number, Count> numbers{};
-  for (std::size_t i = 0; i < Count; ++i) {
-    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-    const std::size_t length = i + 1 == Count ? text.size() : std::min(text.find(separator), text.size());
-    const auto [end, error] = std::from_chars(text.data(), text.data() + length, numbers[i]);
-    if (error != std::errc() || end != text.data() + length || !std::isfinite(static_cast<double>(numbers[i]))) {
-      throw UsageError(fmt::format("expected {}", form));
-    }
-    text.remove_prefix(std::min(length + 1, text.size()));
-  }
-  return numbers;
-}
-
 int parse_count(const std::string& text, int least, int most = std::numeric_limits<int>::max()) {
-  const int count = parse_numbers<int, 1>(text, ' ', "a whole number")[0];
+  const int count = parse_number<int>(text, "a whole number");
   if (count < least) throw UsageError(fmt::format("expected at least {}", least));
   if (count > most) throw UsageError(fmt::format("expected at most {}", most));
   return count;
 }
 
 double parse_positive(const std::string& text, double most = std::numeric_limits<float>::max()) {
-  const double number = parse_numbers<double, 1>(text, ' ', "a number")[0];
+  const double number = parse_number<double>(text, "a number");
   if (number <= 0) throw UsageError("expected more than 0");
   if (number > most) throw UsageError(fmt::format("expected at most {}", most));
   return number;
@@ -92,7 +77,7 @@ std::pair<std::size_t, std::size_t> parse_shard(const std::string& text) {
 }
 
 std::int64_t parse_megapixels(const std::string& text) {
-  const double megapixels = parse_numbers<double, 1>(text, ' ', "a number")[0];
+  const double megapixels = parse_number<double>(text, "a number");
   if (megapixels <= 0 || megapixels > 1e6) throw UsageError("expected more than 0 and at most 1000000");
   return std::llround(megapixels * 1e6);
 }
@@ -157,9 +142,7 @@ void add_sampling_flags(CommandLine& line, florence2::Request& request) {
   const auto take_temperature = [&](Value text) { request.temperature = parse_positive(text); };
   const auto take_top_k = [&](Value text) { request.top_k = parse_count(text, 0); };
   const auto take_top_p = [&](Value text) { request.top_p = parse_positive(text, 1); };
-  const auto take_seed = [&](Value text) {
-    request.seed = parse_numbers<std::uint64_t, 1>(text, ' ', "a whole number from 0")[0];
-  };
+  const auto take_seed = [&](Value text) { request.seed = parse_number<std::uint64_t>(text, "a whole number from 0"); };
   line.option("--repetition-penalty", "X", take_penalty, "Above 1 discourages tokens that the answer has");
   line.option("--temperature", "T", take_temperature, "Sample at this temperature, with one beam");
   line.option("--top-k", "K", take_top_k, "Sample from the K likeliest tokens, or all with 0");
