@@ -117,7 +117,11 @@ OperatorPtr make_operator(const plan::Conv& kernel, const Setup& setup) {
     return static_cast<double>(size) / static_cast<double>(round_up(size, setup.simd.panel));
   };
   const double bias_to_channels = kernel.x.stride(1) == 1 ? 1.5 : 0.6;
-  if (bias_to_channels * use(shape.outputs) < use(shape.out_width)) return make_planar_conv(kernel, setup);
+  // Without windows to gather, turning the cells there and back costs more than idle lanes.
+  const bool is_product = kernel.x.stride(1) == 1 && shape.depth() == shape.inputs && shape.outputs >= max_lanes;
+  if (!is_product && bias_to_channels * use(shape.outputs) < use(shape.out_width)) {
+    return make_planar_conv(kernel, setup);
+  }
   return std::make_unique<CellConvOperator>(kernel, shape, setup);
 }
 

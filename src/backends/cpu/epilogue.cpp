@@ -6,14 +6,17 @@ namespace pumice::cpu {
 namespace {
 
 void add_strided(const Simd& simd, const Block& addend, const Sums& sums) {
-  constexpr Index chunk = 256;
-  std::array<float, chunk> stage;
-  for (Index r = 0; r < sums.rows; ++r) {
+  // Several rows at once, so that a transposed addend is turned in registers.
+  constexpr Index band = 16, chunk = 128;
+  std::array<float, band * chunk> stage;
+  for (Index first = 0; first < sums.rows; first += band) {
     for (Index c = 0; c < sums.columns; c += chunk) {
-      const Index count = std::min(chunk, sums.columns - c);
-      float* row = sums.data + r * sums.pitch + c;
-      load_block(simd, addend.at(r, c), 1, count, stage.data(), count);
-      simd.binary(ir::Op::add, row, stage.data(), row, count);
+      const Index rows = std::min(band, sums.rows - first), count = std::min(chunk, sums.columns - c);
+      load_block(simd, addend.at(first, c), rows, count, stage.data(), chunk);
+      for (Index r = 0; r < rows; ++r) {
+        float* row = sums.data + (first + r) * sums.pitch + c;
+        simd.binary(ir::Op::add, row, stage.data() + r * chunk, row, count);
+      }
     }
   }
 }

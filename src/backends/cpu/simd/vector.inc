@@ -101,6 +101,11 @@ HWY_NOINLINE void store(Vec x, T* to, Index count) {
   store(x, values);
   std::memcpy(to, values, count * sizeof(T));
 }
+#if HWY_TARGET == HWY_AVX3
+// Only here are masked lanes sure not to fault.
+HWY_INLINE Vec load(const float* from, Index count) { return hn::MaskedLoad(hn::FirstN(f32, count), f32, from); }
+HWY_INLINE void store(Vec x, float* to, Index count) { hn::BlendedStore(x, hn::FirstN(f32, count), f32, to); }
+#endif
 HWY_INLINE Vec keep(Vec x, Index count, float fill) { return hn::IfThenElse(hn::FirstN(f32, count), x, splat(fill)); }
 
 /// Calls `body(start, count)` for each vector. The last few elements get the same arithmetic as the others.
