@@ -42,6 +42,7 @@ class Workload:
     # The model magnifies rounding, so that ONNX Runtime's own answer moves past the tolerance when it does not
     # optimise. Pumice's may be three times as far off as that, and parts of the model are checked strictly.
     magnifies_rounding: bool = False
+    arrange: Callable[[list[Array]], list[Array]] = list
 
 
 def extract(source: Path, inputs: list[str], outputs: list[str], target: Path) -> Path:
@@ -120,6 +121,13 @@ def kokoro_back(folder: Path) -> Workload:
     return part("Kokoro, given its phase features", front.model, inputs, ["waveform"], folder)
 
 
+def by_label_and_place(outputs: list[Array]) -> list[Array]:
+    """Rounding may swap two detections whose scores all but tie. The scores are also compared as they came."""
+    boxes, scores, labels = outputs
+    order = np.lexsort((boxes.sum(axis=1), labels))
+    return [boxes[order], scores[order], labels[order], scores]
+
+
 def ssdlite(folder: Path) -> Workload:
     """torchvision's detector with its suppression. Its weights are not on the hub, so they are seeded."""
     torch.manual_seed(0)
@@ -132,7 +140,7 @@ def ssdlite(folder: Path) -> Workload:
         network.head(list(network.backbone(2 * images - 1).values()))
     path = folder / "ssdlite.onnx"
     torch.onnx.export(network.eval(), ([images[0]],), path, input_names=["image"], opset_version=17, dynamo=False)
-    return Workload("SSDlite, 320 x 320", path, {"image": images[0].numpy()}, [], path)
+    return Workload("SSDlite, 320 x 320", path, {"image": images[0].numpy()}, [], path, arrange=by_label_and_place)
 
 
 def resnet18(folder: Path) -> Workload:
@@ -229,7 +237,8 @@ def main() -> int:
             workload = prepare(folder)
             expected, peer_ms = run_peer(workload, arguments)
             actual, our_ms = run_pumice(workload, arguments, folder)
-            error = float(np.max([relative_error(*pair) for pair in zip(actual, expected, strict=True)]))
+            pairs = zip(workload.arrange(actual), workload.arrange(expected), strict=True)
+            error = float(np.max([relative_error(*pair) for pair in pairs]))
             spread = relative_error(peer_outputs(workload)[0], expected[0]) if workload.magnifies_rounding else 0
             is_close = error <= max(TOLERANCES[arguments.precision], 3 * spread)
             passed &= is_close
