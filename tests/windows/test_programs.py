@@ -79,7 +79,8 @@ class Names(WineTest):
         for file in MINIATURE.iterdir():
             self.write(f"μοντέλο/{file.name}", file.read_bytes())
         flags = ["--model", "μοντέλο", "--recursive", "--sidecar", "--output", "结果\\出.jsonl", "--draw", "画"]
-        self.florence2(*flags, ".\\фото")
+        flags.append(".\\фото")
+        self.florence2(*flags)
         self.assert_captions(records(self.read("结果/出.jsonl")), [("./фото/夏/é🙂.png", golden("demo")["text"])])
         self.assertEqual(self.read("фото/夏/é🙂.txt"), golden("demo")["text"] + "\n")
         mark = b"Pumice source\0%08x" % zlib.crc32("../../фото/夏/é🙂.png".encode())
