@@ -75,8 +75,8 @@ Value along_axis(const Value& vector, int axis, int rank);
 /// `matmul` of operands with equal leading axes, where K may be far larger than the result, as for a weight's gradient.
 Value deep_matmul(const Value& a, const Value& b);
 /// The ends of a dtype's range: infinities for floats.
-double lowest_of(DType dtype);
-double highest_of(DType dtype);
+PUMICE_API double lowest_of(DType dtype);
+PUMICE_API double highest_of(DType dtype);
 inline Value as_f32(const Value& x) { return cast(x, DType::f32); }
 inline bool is_index(DType dtype) { return dtype == DType::i32 || dtype == DType::i64; }
 

@@ -39,8 +39,7 @@ Values requantized(Call& call, const Value& steps, int zero_index, int like = 0)
   const DType dtype = model.value.dtype();
   PUMICE_CHECK(dtype == DType::u8 || dtype == DType::i8, "the result cannot be {}", to_string(dtype));
   const Value level = call.has_input(zero_index) ? round(steps) + one_parameter(call, zero_index) : round(steps);
-  const int lowest = dtype == DType::u8 ? 0 : -128;
-  return call.returning({{cast(clamp(level, lowest, lowest + 255), dtype), model.type}});
+  return call.returning({{cast(clamp(level, ops::lowest_of(dtype), ops::highest_of(dtype)), dtype), model.type}});
 }
 
 Values quantized_by(Call& call, const Value& y, int scale_index, int like = 0) {
