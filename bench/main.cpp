@@ -1,9 +1,8 @@
 // pumice-bench: times the workloads of bench/peer_*.py, and prints one JSON object a line.
 
-#include <charconv>
-
 #include "bench.h"
 #include "common/device_flags.h"
+#include "common/numbers.h"
 
 namespace pumice::bench {
 namespace {
@@ -59,8 +58,7 @@ std::vector<int> parse_batches(const std::vector<std::string>& words) {
   std::vector<int> batches;
   for (const std::string& word : words) {
     int batch = 0;
-    const char* const end = word.data() + word.size();
-    if (std::from_chars(word.data(), end, batch).ptr != end || batch < 1) {
+    if (!cli::read_number(word, batch) || batch < 1) {
       throw cli::UsageError("--batch takes a positive whole number, not '" + word + "'");
     }
     batches.push_back(batch);

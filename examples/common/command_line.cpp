@@ -1,7 +1,6 @@
 #include "common/command_line.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <map>
 #include <new>
@@ -10,6 +9,7 @@
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
+#include "common/numbers.h"
 #include "common/terminal.h"
 #include "console.h"
 
@@ -104,9 +104,7 @@ void CommandLine::option(const std::string& name, const std::string& value_name,
 void CommandLine::option(const std::string& name, const std::string& value_name, int& target, int least, int most,
                          const std::string& help) {
   const auto take = [&target, least, most](const std::string& value) {
-    const char* const last = value.data() + value.size();
-    const auto [end, error] = std::from_chars(value.data(), last, target);
-    if (error != std::errc() || end != last || target < least || target > most) {
+    if (!read_number(value, target) || target < least || target > most) {
       throw UsageError(fmt::format("expected a whole number from {} to {}", least, most));
     }
   };
