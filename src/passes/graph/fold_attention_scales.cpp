@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "passes/graph/passes.h"
 #include "passes/graph/rewriter.h"
