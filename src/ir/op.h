@@ -65,6 +65,7 @@ enum class Op {
   gelu,  // with erf
   sigmoid,
   silu,
+  hard_swish,  // made only by `find_hard_swishes`
   elu,         // {alpha}
   leaky_relu,  // {alpha}
   pad,         // (x) {before, after, value}: counts >= 0, one each an axis; `value` is a real

@@ -1,3 +1,5 @@
+#include "ops/activations.h"
+
 #include <cmath>
 #include <numbers>
 
@@ -11,6 +13,10 @@ using Formula = Value (*)(const Value& x, const Attributes& attributes);
 Value relu_formula(const Value& x, const Attributes& /*attributes*/) { return maximum(x, 0); }
 Value sigmoid_formula(const Value& x, const Attributes& /*attributes*/) { return 1 / (1 + exp(-x)); }
 Value silu_formula(const Value& x, const Attributes& /*attributes*/) { return x / (1 + exp(-x)); }
+
+Value hard_swish_formula(const Value& x, const Attributes& /*attributes*/) {
+  return x * clamp(x * (1.0 / 6) + 0.5, 0, 1);
+}
 
 Value leaky_relu_formula(const Value& x, const Attributes& attributes) {
   return select(greater(x, 0), x, x * attributes.real("alpha"));
@@ -97,6 +103,7 @@ constexpr ir::OpDef gelu_tanh_op = activation_op<gelu_tanh_formula>(ir::Op::othe
 constexpr ir::OpDef sigmoid_op =
     activation_op<sigmoid_formula>(ir::Op::sigmoid, "sigmoid", activation_gradient<sigmoid_derivative>);
 constexpr ir::OpDef silu_op = activation_op<silu_formula>(ir::Op::silu, "silu", activation_gradient<silu_derivative>);
+constexpr ir::OpDef hard_swish_op = activation_op<hard_swish_formula>(ir::Op::hard_swish, "hard_swish");
 constexpr ir::OpDef softplus_op =
     activation_op<softplus_formula>(ir::Op::other, "softplus", activation_gradient<softplus_derivative>);
 
@@ -106,6 +113,9 @@ Value emit_activation(const ir::OpDef& definition, const Value& x, const Attribu
 }
 
 }  // namespace
+
+Value hard_swish(const Value& x) { return emit_activation(hard_swish_op, x); }
+
 }  // namespace pumice::ops
 
 namespace pumice {

@@ -2,6 +2,7 @@ target_sources(pumice PRIVATE
   graph/bind_params.cpp
   graph/conv_to_matmul.cpp
   graph/decompose.cpp
+  graph/find_hard_swishes.cpp
   graph/fold_attention_scales.cpp
   graph/fold_constants.cpp
   graph/fold_filter_scales.cpp

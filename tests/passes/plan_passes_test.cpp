@@ -95,6 +95,14 @@ TEST_F(PlanPasses, AnEpilogueKeepsItsOrder) {
   EXPECT_EQ(kernels(relu(matmul(input({4, 8}), weight({8, 6}))) * 2), "matmul 4x6x8 +activation\nelementwise(1) 24\n");
 }
 
+TEST_F(PlanPasses, AHardSwishIsOneActivationWhereTheTargetHasIt) {
+  const Value x = matmul(input({4, 8}), weight({8, 6}));
+  const Value y = clamp(x * (1.0 / 6) + 0.5, 0, 1) * x;
+  EXPECT_EQ(kernels(y), "matmul 4x6x8 +activation\n");
+  target.lowering_of = plan::Target().lowering_of;
+  EXPECT_EQ(kernels(y), "matmul 4x6x8\nelementwise(5) 24\n");
+}
+
 TEST_F(PlanPasses, NoKernelOverwritesItsOwnOperand) {
   const Value state = graph.state("h", DType::f32, {4, 4}), gain = graph.state("gain", DType::f32, {4});
   const Value normalised = layer_norm(input({1, 4}), gain, weight({4}));

@@ -56,6 +56,7 @@ inline constexpr Composite composites[] = {
     {"filter_gradient", plan::FilterGradient::lower},
     {"gelu", plan::Elementwise::lower},
     {"gru", plan::Recurrence::lower},
+    {"hard_swish", plan::Elementwise::lower},
     {"interpolate1d", plan::Interpolate::lower},
     {"layer_norm", plan::LayerNorm::lower},
     {"layer_norm_backward", plan::LayerNormBackward::lower},

@@ -29,6 +29,9 @@ Graph fold_attention_scales(const Graph& graph);
 /// Moves a constant factor for each channel, as of a batch norm, into the filters of the f32 convolution before it.
 Graph fold_filter_scales(const Graph& graph);
 
+/// Makes one activation, which an epilogue can take, of the five f32 ops that spell a hard swish, if that is `wanted`.
+Graph find_hard_swishes(const Graph& graph, const std::function<bool(const Node&)>& wanted);
+
 /// Joins matmuls of one input with constant matrices into one wider matmul, biases included.
 Graph merge_siblings(const Graph& graph);
 

@@ -7,7 +7,10 @@ namespace pumice::passes {
 
 plan::Plan make_plan(const Graph& graph, const plan::Target& target, const CompileOptions& options) {
   Graph current = conv_to_matmul(options.optimize ? fold_filter_scales(graph) : graph, target.conv_as_matmul);
-  if (options.optimize) current = merge_siblings(remove_dead_nodes(fold_attention_scales(current)));
+  if (options.optimize) {
+    current = find_hard_swishes(current, [&](const Node& node) { return target.lowering_of(node) != nullptr; });
+    current = merge_siblings(remove_dead_nodes(fold_attention_scales(current)));
+  }
   current = remove_dead_nodes(fold_constants(current));
 
   plan::Plan plan = lower_to_kernels(current, target);

@@ -148,6 +148,10 @@ HWY_INLINE void with_activation(std::optional<ir::Op> op, float alpha, Body body
     case ir::Op::gelu: return body([](Vec x) PUMICE_LAMBDA { return gelu(x); });
     case ir::Op::sigmoid: return body([](Vec x) PUMICE_LAMBDA { return sigmoid(x); });
     case ir::Op::silu: return body([](Vec x) PUMICE_LAMBDA { return hn::Mul(x, sigmoid(x)); });
+    case ir::Op::hard_swish:
+      return body([](Vec x) PUMICE_LAMBDA {
+        return hn::Mul(x, at_most(at_least(hn::Add(hn::Mul(x, splat(1.0F / 6)), splat(0.5F)), 0), 1));
+      });
     case ir::Op::elu:
       return body([alpha](Vec x) PUMICE_LAMBDA {
         return hn::MulAdd(splat(alpha), expm1_of_negative(at_most(x, 0)), at_least(x, 0));
