@@ -48,6 +48,14 @@ TEST(CpuMatmul, EveryTileShape) {
   expect_right_on_every_target(g);
 }
 
+TEST(CpuMatmul, OneRowTakesTwoPanelsAtATime) {
+  NoiseGraph g;
+  for (const Index columns : {24, 25, 112, 113, 128, 129, 250}) {
+    g.output(linear(g.input({1, 19}), g.weight({columns, 19}, DType::f32)));
+  }
+  expect_right_on_every_target(g);
+}
+
 TEST(CpuMatmul, BlocksOfRowsColumnsAndDepth) {
   NoiseGraph g;
   g.output(gelu(linear(g.input({601, 21}), g.weight({70, 21}), g.weight({70}))) + g.input({601, 70}));
@@ -175,9 +183,10 @@ TEST(CpuElementwise, RampsRoundAsTheirStepsDo) {
   Tensor values = g.noise({1100}, DType::f32, 3);
   std::ranges::copy(std::array{-0.0F, 0.0F, INFINITY, -INFINITY, NAN}, values.mutable_values<float>().begin());
   const Value x = g.input(values), y = g.input({1100}), shared = y * 0.3;
-  for (const Value& result : {x * clamp(x * (1.0 / 6) + 0.5, 0, 1), clamp(x + 3, 0, 6) * y / 6, (x + 0.1) * 0.7 * 3,
-                              minimum(maximum(x, 2), 1), maximum(minimum(x, 1), 2), 5 * x, maximum(x, 0),
-                              (shared + 0.3) * shared, (x * 2) * (y + 2), minimum(x, NAN)}) {
+  for (const Value& result :
+       {x * clamp(x * (1.0 / 6) + 0.5, 0, 1), clamp(x + 3, 0, 6) * y / 6, (x + 0.1) * 0.7 * 3,
+        minimum(maximum(x, 2), 1), maximum(minimum(x, 1), 2), 5 * x, maximum(x, 0), (shared + 0.3) * shared,
+        (x * 2) * (y + 2), minimum(x, NAN), x * clamp(x * 0.2 + 0.5, 0, 1), y * clamp(x * (1.0 / 6) + 0.5, 0, 1)}) {
     g.output(result);
   }
   const NamedTensors expected = g.run(Device::open("reference"));
@@ -199,6 +208,49 @@ TEST(CpuConv, DepthwiseWithResidualAndNorm) {
     g.output(layer_norm(transpose(sum, {0, 2, 3, 1}), g.weight({channels}), g.weight({channels})));
     g.output(conv2d(x, g.weight({channels, 1, 2, 5}), {2, {2, 6}, 2, channels}));
   }
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuConv, DepthwiseWindowsSlide) {
+  NoiseGraph g;
+  // Channels that end within a vector, and lines that end within a group of cells, a stage and a task.
+  for (const Shape& shape : {Shape{2, 6, 7, 37}, Shape{1, 2, 16, 301}, Shape{1, 2, 530, 16}}) {
+    const Index channels = shape[3];
+    const Value x = channels_last(g, shape);
+    for (const Index taps : {3, 5}) {
+      for (const Index stride : {1, 2}) {
+        g.output(conv2d(x, g.weight({channels, 1, taps, taps}), g.weight({channels}), {stride, taps / 2, 1, channels}));
+      }
+    }
+  }
+  // Uneven padding that hides whole windows, dilated rows, and cells with gaps between them.
+  const Value x = crop(channels_last(g, {1, 5, 9, 24}), 1, 3, 19);
+  g.output(conv2d(x, g.weight({19, 1, 2, 5}), {{3, 1}, {4, 20, 7, 1}, {2, 1}, 19}));
+  g.output(conv2d(x, g.weight({19, 1, 1, 3}), {{1, 2}, {0, 0, 0, 30}, 1, 19}));
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuConv, StripsPassTheEndsOfLines) {
+  NoiseGraph g;
+  const auto pointwise = [&] { return conv2d(channels_last(g, {2, 5, 7, 12}), g.weight({20, 12, 1, 1})); };
+  const auto as_cells = [](const Value& y) { return transpose(y, {0, 2, 3, 1}); };
+  g.output(as_cells(pointwise() + channels_last(g, {2, 5, 7, 20})));
+  // In these a residual or a result has gaps between its lines or images.
+  g.output(as_cells(pointwise() + crop(channels_last(g, {2, 5, 9, 20}), 3, 1, 7)));
+  g.output(as_cells(pointwise() + g.input({1, 20, 1, 7})));
+  for (const int axis : {1, 2}) g.output(concat({as_cells(pointwise()), as_cells(pointwise())}, axis));
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuConv, HardSwishIsAnEpilogue) {
+  NoiseGraph g;
+  const auto hard_swish = [](const Value& x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); };
+  Value y = hard_swish(conv2d(g.input({1, 3, 9, 250}) * 9, g.weight({16, 3, 3, 3}), g.weight({16}), {2, 1}));
+  y = hard_swish(conv2d(y, g.weight({16, 1, 3, 3}), {.padding = 1, .groups = 16})) + y;
+  g.output(hard_swish(conv2d(y, g.weight({21, 16, 1, 1}), g.weight({21}))));
+  g.output(hard_swish(linear(g.input({1, 40}) * 9, g.weight({300, 40}, DType::f32))));
+  const std::string plan = g.compile_for(Device::open("cpu")).plan();
+  EXPECT_EQ(plan.find("elementwise(5)"), std::string::npos) << plan;
   expect_right_on_every_target(g);
 }
 
@@ -293,6 +345,17 @@ TEST(CpuElementwise, TilesOfEveryLayout) {
   g.output(transpose(g.input({37, 5, 41}), {2, 1, 0}) + g.input({41, 5, 37}) * g.input({37}));
   g.output(select(less(g.input({2500}), 0), slice(g.input({5000}), 0, 4999, 0, -2), 2));
   g.output(gather(g.weight({9, 1500}), g.input(Tensor({4}, Ints{8, -2, 40, 0}))));
+  expect_right_on_every_target(g);
+}
+
+TEST(CpuElementwise, RowsAroundTheLengthOfAVector) {
+  NoiseGraph g;
+  for (const Index columns : {15, 16, 17, 32, 33, 256, 257}) {
+    for (const Index step : {1, 2}) {
+      const Index span = (columns - 1) * step + 1;
+      g.output(slice(g.input({3, span + 1}), 1, 1, span + 1, step));
+    }
+  }
   expect_right_on_every_target(g);
 }
 

@@ -46,7 +46,12 @@ void load_block(const Simd& simd, const Block& from, Index rows, Index columns, 
   const DType dtype = from.start.dtype;
   const auto* floats = from.start.as<const float>();
   const auto* halves = from.start.as<const std::uint16_t>();
-  if (from.column == 1 && columns >= shortest_vector_row) {
+  // A stride of 2 is the usual one of a convolution. Over long adjacent rows, memcpy repays its call.
+  const bool suits_copy =
+      from.column == 2 ? columns > max_lanes : from.column == 1 && columns >= max_lanes && columns <= 256;
+  if (dtype == DType::f32 && suits_copy) {
+    simd.copy(floats, from.row, from.column, rows, columns, to, pitch);
+  } else if (from.column == 1 && columns >= shortest_vector_row) {
     for (Index r = 0; r < rows; ++r) {
       if (dtype == DType::f32) {
         std::memcpy(to + r * pitch, floats + r * from.row, columns * sizeof(float));
@@ -59,12 +64,6 @@ void load_block(const Simd& simd, const Block& from, Index rows, Index columns, 
     for (Index r = 0; r < rows; ++r) std::fill_n(to + r * pitch, columns, float{to[r * pitch]});
   } else if (dtype == DType::f32 && from.row == 1 && rows > 1) {
     simd.transpose(floats, from.column, columns, rows, to, pitch);
-  } else if (dtype == DType::f32 && from.column == 2 && columns >= shortest_vector_row) {
-    // The usual stride of a convolution. As a constant, it vectorises.
-    for (Index r = 0; r < rows; ++r) {
-      const float* row = floats + r * from.row;
-      for (Index c = 0; c < columns; ++c) to[r * pitch + c] = row[2 * c];
-    }
   } else if (dtype == DType::f32) {
     for_each_element(from, rows, columns, pitch, [=](Index i, Index j) { to[j] = floats[i]; });
   } else if (dtype == DType::f16) {

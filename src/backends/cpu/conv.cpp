@@ -12,17 +12,24 @@ class CellConvOperator final : public Gemm {
       : Gemm(shape.images * shape.out_height * shape.out_width, kernel.w, shape.filters(), kernel.epilogue, setup),
         kernel_(kernel),
         shape_(shape),
-        reads_in_place_(is_pointwise_over_rows(kernel, shape)) {}
+        reads_in_place_(is_pointwise_over_rows(kernel, shape)),
+        writes_rows_(has_even_cells(kernel.out) &&
+                     (!kernel.epilogue.residual || has_even_cells(kernel.epilogue.residual))) {}
 
  private:
+  /// Whether one stride leads from each cell to the next, across lines and images too.
+  static bool has_even_cells(const plan::View& view) {
+    const Index height = view.size(2), width = view.size(3);
+    return width > 1 && (height == 1 || view.stride(2) == width * view.stride(3)) &&
+           (view.size(0) == 1 || view.stride(0) == height * width * view.stride(3));
+  }
+
   /// Whether the input is already the product's matrix.
   static bool is_pointwise_over_rows(const plan::Conv& kernel, const ConvShape& shape) {
     const plan::View& x = kernel.x;
     const bool keeps_cells = shape.depth() == shape.inputs && shape.out_height == shape.height &&
                              shape.out_width == shape.width && kernel.stride == decltype(kernel.stride){1, 1};
-    const bool cells_are_even = shape.width > 1 && (shape.height == 1 || x.stride(2) == shape.width * x.stride(3)) &&
-                                (shape.images == 1 || x.stride(0) == shape.height * shape.width * x.stride(3));
-    return keeps_cells && cells_are_even && x.dtype == DType::f32 && x.is_unit(1);
+    return keeps_cells && has_even_cells(x) && x.dtype == DType::f32 && x.is_unit(1);
   }
 
   struct Cell {
@@ -95,15 +102,16 @@ class CellConvOperator final : public Gemm {
   }
 
   std::pair<Destination, Index> destination(const Context& context, const Region& region) const override {
-    const Cell cell = cell_of(region.row);
+    const Cell cell = writes_rows_ ? Cell{0, 0, region.row} : cell_of(region.row);
     const Index channel = region.batch * shape_.outputs + region.column;
     return {conv_destination(context, kernel_, cell.image, channel, cell.y, cell.x),
-            std::min(region.rows, shape_.out_width - cell.x)};
+            writes_rows_ ? region.rows : std::min(region.rows, shape_.out_width - cell.x)};
   }
 
   const plan::Conv& kernel_;
   ConvShape shape_;
   bool reads_in_place_;
+  bool writes_rows_;  ///< Whether a strip's results are evenly spaced even where it passes the end of a line.
 };
 
 }  // namespace

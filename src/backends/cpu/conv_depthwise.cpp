@@ -12,7 +12,10 @@ class DepthwiseOperator final : public Operator {
       : kernel_(kernel),
         shape_(kernel),
         channels_(kernel.groups),
-        cells_(round_up(ceil_div(2048, channels_), 4)),
+        slides_(can_slide(kernel, shape_)),
+        cells_(round_up(ceil_div(2048, channels_), slides_ ? sliding_cells : 4)),
+        whole_(-kernel.padding[1], kernel.stride[1], shape_.out_width,
+               shape_.width - (shape_.taps_wide - 1) * kernel.dilation[1]),
         filters_(kernel.w, {{{1, 0}}, {channels_, 1}, {shape_.depth(), channels_}}, channels_, false, setup, shared),
         x_offsets_(scratch.reserve<Index>(shape_.depth())),
         w_offsets_(scratch.reserve<Index>(shape_.depth())),
@@ -31,26 +34,58 @@ class DepthwiseOperator final : public Operator {
   }
 
  private:
+  /// Over a shorter line, most of the sums would be thrown away.
+  static bool can_slide(const plan::Conv& kernel, const ConvShape& shape) {
+    return (shape.taps_wide == 3 || shape.taps_wide == 5) && kernel.stride[1] <= 2 && kernel.dilation[1] == 1 &&
+           kernel.x.dtype == DType::f32 && 2 * shape.out_width > sliding_cells;
+  }
+
   void run_line(const Context& context, Index image, Index y, Index begin, Index end, std::byte* memory) const {
-    Depthwise job = {.channels = channels_,
-                     .x = (context.at(kernel_.x) + image * kernel_.x.stride(0)).data,
-                     .dtype = kernel_.x.dtype,
-                     .x_step = kernel_.stride[1] * kernel_.x.stride(3),
-                     .x_offsets = x_offsets_.in(memory),
-                     .w = filters_.at(context, 0, 0, 0).as<float>(),
-                     .w_offsets = w_offsets_.in(memory),
-                     .out = sums_.in(memory)};
-    // Cells whose windows reach into the padding each have their own list of taps.
-    const Index reach = (shape_.taps_wide - 1) * kernel_.dilation[1];
-    const Inside whole(-kernel_.padding[1], kernel_.stride[1], end, shape_.width - reach);
-    for (Index x = begin; x < end; x += job.cells) {
-      job.cells = x >= whole.begin && x < whole.end ? std::min(cells_, whole.end - x) : 1;
-      job.taps = list_taps(y, x, memory);
-      context.simd.depthwise(job);
+    const Pointer input = context.at(kernel_.x) + image * kernel_.x.stride(0);
+    float* sums = sums_.in(memory);
+    for (Index x = begin, cells = 0; x < end; x += cells) {
+      cells = slides_ ? sum_sliding(context, input, y, x, end, sums) : sum_listed(context, input, y, x, end, memory);
       const Destination to = conv_destination(context, kernel_, image, 0, y, x);
-      finish_sums(context.simd, kernel_.epilogue, {job.out, channels_, job.cells, channels_}, to);
-      if (kernel_.norm) normalize(context, *kernel_.norm, to.out, image, y, x, job.cells, job.out);
+      finish_sums(context.simd, kernel_.epilogue, {sums, channels_, cells, channels_}, to);
+      if (kernel_.norm) normalize(context, *kernel_.norm, to.out, image, y, x, cells, sums);
     }
+  }
+
+  /// Sums some of the cells from `x` to `end`, and returns how many.
+  Index sum_sliding(const Context& context, const Pointer& input, Index y, Index x, Index end, float* sums) const {
+    const Index top = tap_position(kernel_, 0, y, 0), x_row = kernel_.dilation[0] * kernel_.x.stride(2);
+    const Inside rows(top, kernel_.dilation[0], shape_.taps_high, shape_.height);
+    const Sliding job = {.cells = std::min(cells_, end - x),
+                         .channels = channels_,
+                         .rows = rows.end - rows.begin,
+                         .taps = shape_.taps_wide,
+                         .stride = kernel_.stride[1],
+                         .left = tap_position(kernel_, 1, x, 0),
+                         .width = shape_.width,
+                         .x = (input + (top * kernel_.x.stride(2) + rows.begin * x_row)).as<float>(),
+                         .x_row = x_row,
+                         .x_column = kernel_.x.stride(3),
+                         .w = filters_.at(context, 0, 0, rows.begin * shape_.taps_wide).as<float>(),
+                         .out = sums};
+    context.simd.slide(job);
+    return job.cells;
+  }
+
+  /// The same for any window. Cells whose windows reach into the padding each have their own list of taps.
+  Index sum_listed(const Context& context, const Pointer& input, Index y, Index x, Index end, std::byte* memory) const {
+    const Depthwise job = {
+        .cells = x >= whole_.begin && x < whole_.end ? std::min({cells_, whole_.end - x, end - x}) : 1,
+        .channels = channels_,
+        .taps = list_taps(y, x, memory),
+        .x = input.data,
+        .dtype = input.dtype,
+        .x_step = kernel_.stride[1] * kernel_.x.stride(3),
+        .x_offsets = x_offsets_.in(memory),
+        .w = filters_.at(context, 0, 0, 0).as<float>(),
+        .w_offsets = w_offsets_.in(memory),
+        .out = sums_.in(memory)};
+    context.simd.depthwise(job);
+    return job.cells;
   }
 
   Index list_taps(Index y, Index x, std::byte* memory) const {
@@ -84,7 +119,9 @@ class DepthwiseOperator final : public Operator {
   const plan::Conv& kernel_;
   ConvShape shape_;
   Index channels_;
-  Index cells_;  ///< Summed at a time.
+  bool slides_;
+  Index cells_;   ///< Summed at a time.
+  Inside whole_;  ///< The cells of a line whose windows reach no padding at its ends.
   Panels filters_;
   Slot<Index> x_offsets_, w_offsets_;
   Slot<float> sums_;

@@ -80,7 +80,10 @@ class PlanarConvOperator final : public Operator {
         const Index left = tap_position(kernel_, 1, stretch.x, tap_x);
         const Inside inside(left, step, y >= 0 && y < shape_.height ? count : 0, shape_.width);
         const Index length = inside.end - inside.begin;
-        if (length < count) std::fill_n(to, shape_.inputs * pitch_, 0.0F);
+        for (Index channel = 0; channel < shape_.inputs && length < count; ++channel) {
+          std::fill_n(to + channel * pitch_, inside.begin, 0.0F);
+          std::fill_n(to + channel * pitch_ + inside.end, count - inside.end, 0.0F);
+        }
         if (length > 0) {
           const Pointer first = plane + (y * x.stride(2) + (left + inside.begin * step) * x.stride(3));
           load_block(context.simd, {first, x.stride(1), step * x.stride(3)}, shape_.inputs, length, to + inside.begin,

@@ -63,25 +63,30 @@ void binary(ir::Op op, const float* x, const float* y, float* out, Index size) {
   }
 }
 
-template <class Activation>
-HWY_NOINLINE void finish_with(const Finish& job, Activation activation) {
+/// The job is a copy, so that no store can be thought to change it.
+template <bool has_column_bias, bool has_residual, class Activation>
+HWY_NOINLINE void finish_with(const Finish job, Activation activation) {
   const Vec scale = splat(job.scale);
-  const float* column_bias = job.column_bias;
   for (Index row = 0; row < job.rows; ++row) {
     const float* sums = job.sums + row * job.sums_row;
-    const float* residual = job.residual ? job.residual + row * job.residual_row : nullptr;
+    const float* residual = has_residual ? job.residual + row * job.residual_row : nullptr;
     float* out = job.out + row * job.out_row;
-    const Vec row_bias = splat(job.row_bias ? job.row_bias[row] : 0);
+    const Vec row_bias = splat(!has_column_bias && job.row_bias ? job.row_bias[row] : 0);
     for_each_vector(job.columns, [&](Index i, auto count) PUMICE_LAMBDA {
-      const Vec bias = column_bias ? load(column_bias + i, count) : row_bias;
+      const Vec bias = has_column_bias ? load(job.column_bias + i, count) : row_bias;
       const Vec result = activation(hn::MulAdd(load(sums + i, count), scale, bias));
-      store(residual ? hn::Add(result, load(residual + i, count)) : result, out + i, count);
+      store(has_residual ? hn::Add(result, load(residual + i, count)) : result, out + i, count);
     });
   }
 }
 
 void finish(const Finish& job) {
-  with_activation(job.activation, job.alpha, [&](auto activation) PUMICE_LAMBDA { finish_with(job, activation); });
+  with_activation(job.activation, job.alpha, [&](auto activation) PUMICE_LAMBDA {
+    if (job.column_bias) {
+      return job.residual ? finish_with<true, true>(job, activation) : finish_with<true, false>(job, activation);
+    }
+    return job.residual ? finish_with<false, true>(job, activation) : finish_with<false, false>(job, activation);
+  });
 }
 
 void ramp(const Ramp& ramp, const float* x, const float* factors, float* out, Index size) {

@@ -28,6 +28,25 @@ void narrow(const float* x, void* out, DType dtype, Index size) {
   for_each_vector(size, [=](Index i, auto count) PUMICE_LAMBDA { store(load(x + i, count), halves + i, count); });
 }
 
+void copy(const float* x, Index x_row, Index step, Index rows, Index columns, float* out, Index out_row) {
+  // A row's last vector overlaps its neighbour, and ends with the last element.
+  const Index last = columns - lanes;
+  for (Index r = 0; r < rows; ++r, x += x_row, out += out_row) {
+    if (step == 1) {
+      for (Index c = 0; c < last; c += lanes) store(load(x + c), out + c);
+      store(load(x + last), out + last);
+      continue;
+    }
+    Vec even, odd;
+    for (Index c = 0; c < last; c += lanes) {
+      hn::LoadInterleaved2(f32, x + 2 * c, even, odd);
+      store(even, out + c);
+    }
+    hn::LoadInterleaved2(f32, x + 2 * last - 1, even, odd);
+    store(odd, out + last);
+  }
+}
+
 HWY_INLINE void transpose_singly(const float* x, Index x_row, Index rows, Index columns, float* out, Index out_row) {
   if (rows < columns) {
     for (Index r = 0; r < rows; ++r) {

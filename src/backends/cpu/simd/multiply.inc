@@ -7,12 +7,13 @@ constexpr Index weight_lookahead = 512;
 /// The same for a widened block, which AVX-512 draws from the second-level cache at 21 bytes a cycle.
 constexpr Index cache_lookahead = 8 * panel;
 
-HWY_INLINE void request_tile(const std::array<Upcoming, 2>& upcoming, Index row, int rows, Index column) {
+HWY_INLINE void request_tile(const std::array<Upcoming, 2>& upcoming, Index row, int rows, Index column,
+                             Index columns = panel) {
   for (const Upcoming& matrix : upcoming) {
     if (!matrix.data) continue;
     for (int r = 0; r < rows; ++r) {
       HWY_UNROLL(4)
-      for (Index c = 0; c < panel; c += 16) hwy::Prefetch(matrix.data + (row + r) * matrix.row + column + c);
+      for (Index c = 0; c < columns; c += 16) hwy::Prefetch(matrix.data + (row + r) * matrix.row + column + c);
     }
   }
 }
@@ -25,7 +26,7 @@ HWY_NOINLINE void multiply_tile(const Product& job, Index row, Index column) {
   const T* b = static_cast<const T*>(job.b) + column / panel * b_panel;
   float* c = job.c + row * c_row + column;
 
-  request_tile(job.upcoming, row, rows, column);
+  request_tile(job.upcoming, row, rows, column, std::min(panel, vectors * lanes));
   Vec sums[rows * vectors];
   HWY_UNROLL(24)
   for (int i = 0; i < rows * vectors; ++i) {
@@ -57,9 +58,10 @@ HWY_NOINLINE void multiply_tile(const Product& job, Index row, Index column) {
 template <int rows, Source source>
 void multiply_strip(const Product& job, Index row) {
   Index column = 0;
-  if constexpr (source == Source::halves && rows <= 2) {
-    // One panel would give too few sums to hide the latency of an addition.
-    for (; column + panel < job.columns; column += 2 * panel) {
+  if constexpr (source != Source::listed && rows <= (source == Source::halves ? 2 : 1)) {
+    // One panel would give too few sums to hide the latency of an addition. Only f16 comes in whole panels.
+    constexpr Index beyond = source == Source::halves ? panel : 2 * panel - lanes;
+    for (; column + beyond < job.columns; column += 2 * panel) {
       multiply_tile<rows, 2 * panel_vectors, source>(job, row, column);
     }
   }

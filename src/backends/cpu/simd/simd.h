@@ -94,6 +94,23 @@ struct Depthwise {
   float* out = nullptr;
 };
 
+/// The cells of a `Sliding` that are summed together. The sides of most classifiers' feature maps are multiples of it.
+inline constexpr Index sliding_cells = 7;
+
+/// Part of a line of a depthwise convolution whose windows overlap, so that one load serves several taps:
+/// out[cell, c] = the sum over r and t of x[r * x_row + column * x_column + c] * w[r, t, c],
+/// where column = left + cell * stride + t, and x is 0 outside the columns 0..width.
+struct Sliding {
+  Index cells = 0, channels = 0, rows = 0;
+  Index taps = 0;    ///< 3 or 5
+  Index stride = 0;  ///< 1 or 2
+  Index left = 0, width = 0;
+  const float* x = nullptr;
+  Index x_row = 0, x_column = 0;
+  const float* w = nullptr;
+  float* out = nullptr;
+};
+
 /// clamp(x * scale + offset, low, high), with the product rounded. A NaN stays. The defaults change no x, not even -0.
 struct Ramp {
   float scale = 1, offset = -0.0F;
@@ -134,6 +151,7 @@ struct Simd {
   /// out = ramp(x), times `factors` unless that is null. `out` may be either of them.
   void (*ramp)(const Ramp& ramp, const float* x, const float* factors, float* out, Index count);
   void (*depthwise)(const Depthwise&);
+  void (*slide)(const Sliding&);
   /// From 4x4 cells to 16 rows of whole vectors, `plane` apart.
   void (*winograd_input)(const std::array<const float*, 16>& cells, Index channels, float* out, Index plane);
   /// From 16 such rows to 2x2 cells, `pitch` apart, on whole vectors.
@@ -153,6 +171,8 @@ struct Simd {
   void (*request)(const std::byte* start, Index row_bytes, Index rows, Index bytes);
   void (*widen)(const void* x, DType dtype, float* out, Index count);
   void (*narrow)(const float* x, void* out, DType dtype, Index count);
+  /// out[r, c] = x[r * x_row + c * step], for a step of 1 or 2 and at least `max_lanes` + step - 1 columns.
+  void (*copy)(const float* x, Index x_row, Index step, Index rows, Index columns, float* out, Index out_row);
   /// out [columns, rows] from x [rows, columns]
   void (*transpose)(const float* x, Index x_row, Index rows, Index columns, float* out, Index out_row);
   /// out[j] = x[left[j]], moved by `weights[j]` towards the next sample. `left` never falls, and x has `size` samples.

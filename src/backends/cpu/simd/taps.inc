@@ -44,6 +44,47 @@ void depthwise(const Depthwise& job) {
   });
 }
 
+template <int taps, int stride>
+HWY_NOINLINE void slide_with(const Sliding job) {
+  constexpr int span = (sliding_cells - 1) * stride + taps;
+  for (Index first = 0; first < job.cells; first += sliding_cells) {
+    const Index left = job.left + first * stride, cells = job.cells - first;
+    // One bit for each column that is not padding.
+    const auto columns_before = [=](Index column) { return (1U << std::clamp<Index>(column - left, 0, span)) - 1; };
+    const unsigned inside = columns_before(job.width) & ~columns_before(0);
+    for_each_vector(job.channels, [&](Index c, auto count) PUMICE_LAMBDA {
+      Vec sums[sliding_cells];
+      HWY_UNROLL(7)
+      for (int i = 0; i < sliding_cells; ++i) sums[i] = hn::Zero(f32);
+      for (Index r = 0; r < job.rows; ++r) {
+        Vec weights[taps];
+        HWY_UNROLL(5)
+        for (int t = 0; t < taps; ++t) weights[t] = load(job.w + (r * taps + t) * job.channels + c, count);
+        const Index start = r * job.x_row + left * job.x_column + c;
+        HWY_UNROLL(17)
+        for (int j = 0; j < span; ++j) {
+          // Were the padding skipped instead, GCC would load each column again for every tap.
+          const Vec x = (inside >> j & 1) != 0 ? load(job.x + (start + j * job.x_column), count) : hn::Zero(f32);
+          HWY_UNROLL(7)
+          for (int i = 0; i < sliding_cells; ++i) {
+            const int t = j - i * stride;
+            if (t >= 0 && t < taps) sums[i] = hn::MulAdd(x, weights[t], sums[i]);
+          }
+        }
+      }
+      HWY_UNROLL(7)
+      for (int i = 0; i < sliding_cells; ++i) {
+        if (i < cells) store(sums[i], job.out + (first + i) * job.channels + c, count);
+      }
+    });
+  }
+}
+
+void slide(const Sliding& job) {
+  if (job.taps == 3) return job.stride == 1 ? slide_with<3, 1>(job) : slide_with<3, 2>(job);
+  return job.stride == 1 ? slide_with<5, 1>(job) : slide_with<5, 2>(job);
+}
+
 void dot_rows(const Rows& rows, const float* x, float* out) {
   with_floats(rows.base, rows.dtype, [=](auto* base) PUMICE_LAMBDA {
     for (Index r = 0; r < rows.count; ++r) {
