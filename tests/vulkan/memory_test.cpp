@@ -61,6 +61,19 @@ TEST_F(VulkanMemory, TransfersMayBeLargerThanTheStagingBuffer) {
   EXPECT_EQ(std::memcmp(sent.data(), received.data(), sent.size()), 0);
 }
 
+TEST_F(VulkanMemory, WritesGoRoundTheStagingBufferWithNoReadBetween) {
+  Application app;
+  constexpr std::size_t each = 1'769'471, count = 40;
+  const DeviceTensor tensor = megabytes(app.adopt(), 68);
+  std::vector<std::uint8_t> sent, received(each * count);
+  for (std::size_t i = 0; i < count; ++i) {
+    sent.resize(sent.size() + each, static_cast<std::uint8_t>(i + 1));
+    tensor.write_bytes(i * each, &sent[i * each], each);
+  }
+  tensor.read_bytes(0, received.data(), received.size());
+  EXPECT_EQ(std::memcmp(sent.data(), received.data(), sent.size()), 0);
+}
+
 TEST_F(VulkanMemory, ATensorMayBeTheLastOwnerOfItsDevice) {
   Application app;
   DeviceTensor tensor(app.adopt(), Tensor({1}, {1}));

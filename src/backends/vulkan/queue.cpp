@@ -11,8 +11,6 @@ namespace pumice::vulkan {
 namespace {
 
 constexpr std::size_t staging_bytes = std::size_t{32} << 20;
-/// A large upload is sent in pieces of this size, so that the device copies one while the host fills the next.
-constexpr std::size_t piece_bytes = std::size_t{4} << 20;
 constexpr std::size_t most_transfer_batches = 64;
 
 }  // namespace
@@ -51,12 +49,8 @@ void Queue::write(const Range& range, const void* source, std::size_t bytes) {
     std::memcpy(range.mapped, source, bytes);
     return;
   }
-  for (std::size_t done = 0; done < bytes; done += piece_bytes) {
-    const std::size_t size = std::min(piece_bytes, bytes - done);
-    const std::size_t staged = reserve_staging(size);
-    std::memcpy(staging_.mapped() + staged, static_cast<const std::byte*>(source) + done, size);
-    record_copy({range.buffer, range.offset + done}, staging_.at(staged), size);
-    if (size == piece_bytes) send({});
+  for (std::size_t done = 0; done < bytes;) {
+    done += stage({range.buffer, range.offset + done}, static_cast<const std::byte*>(source) + done, bytes - done);
   }
 }
 
@@ -64,11 +58,11 @@ void Queue::read(const Range& range, void* destination, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   for (std::size_t done = 0; done < bytes; done += staging_bytes) {
     const std::size_t size = std::min(staging_bytes, bytes - done);
-    const std::size_t staged = reserve_staging(size);
-    record_copy(staging_.at(staged), {range.buffer, range.offset + done}, size);
+    // Uploads that are still staged there come earlier in the queue.
+    record_copy(staging_.at(0), {range.buffer, range.offset + done}, size);
     barrier_to_host(context_.vk, transfers_);
     finish();
-    std::memcpy(static_cast<std::byte*>(destination) + done, staging_.mapped() + staged, size);
+    std::memcpy(static_cast<std::byte*>(destination) + done, staging_.mapped(), size);
   }
 }
 
@@ -174,13 +168,20 @@ void Queue::record_copy(const Range& to, const Range& from, std::size_t bytes) {
   context_.vk.CmdCopyBuffer(next_transfer(), from.buffer, to.buffer, 1, &region);
 }
 
-std::size_t Queue::reserve_staging(std::size_t bytes) {
-  if (staging_used_ + bytes > staging_bytes) {
-    send_transfers();
-    wait(last_transfer_ticket_);
-    staging_used_ = 0;
+std::size_t Queue::stage(const Range& to, const std::byte* source, std::size_t bytes) {
+  const std::size_t piece_bytes = staging_bytes / piece_tickets_.size();
+  std::uint64_t& ticket = piece_tickets_[staging_used_ / piece_bytes];
+  if (staging_used_ % piece_bytes == 0) {
+    if (ticket > last_ticket_) send_transfers();
+    wait(ticket);
   }
-  return std::exchange(staging_used_, round_up(staging_used_ + bytes, 256));
+  bytes = std::min(bytes, piece_bytes - staging_used_ % piece_bytes);
+  std::memcpy(staging_.mapped() + staging_used_, source, bytes);
+  record_copy(to, staging_.at(staging_used_), bytes);
+  ticket = last_ticket_ + 1;  // The next submission that succeeds takes this copy along.
+  staging_used_ = round_up(staging_used_ + bytes, 256) % staging_bytes;
+  if (staging_used_ % piece_bytes == 0) send({});
+  return bytes;
 }
 
 std::uint64_t Queue::send(std::span<const VkCommandBuffer> commands, const Point* wait, const Point* signal) {

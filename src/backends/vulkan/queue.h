@@ -59,7 +59,8 @@ class Queue {
   void send_transfers();
   VkCommandBuffer next_transfer();
   void record_copy(const Range& to, const Range& from, std::size_t bytes);
-  std::size_t reserve_staging(std::size_t bytes);
+  /// Uploads as much as the staging ring's current piece holds, and returns how much that was.
+  std::size_t stage(const Range& to, const std::byte* source, std::size_t bytes);
   std::uint64_t send(std::span<const VkCommandBuffer> commands, const Point* wait = nullptr,
                      const Point* signal = nullptr);
   void finish();
@@ -71,6 +72,8 @@ class Queue {
   std::uint64_t last_transfer_ticket_ = 0;
   Block staging_;
   std::size_t staging_used_ = 0;
+  /// Staging memory is a ring, so that the host fills one piece while the device works. These tickets free the pieces.
+  std::array<std::uint64_t, 8> piece_tickets_{};
   std::optional<Block> alarm_;
   OverflowWatch overflow_watch_;
   CommandPool pool_;
