@@ -4,10 +4,11 @@
 #endif
 #define is(op, code) (CAN_OCCUR(code) && op == code)
 
-// 1 - erf(x) for x >= 0, within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
-float erf_complement(float x) {
-  const float t = 1 / (1 + 0.3275911 * x);
-  return t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)))) * exp(-x * x);
+// The share of a standard normal distribution that lies above x >= 0, within 6e-8: 2 to the power of a polynomial, which
+// tools/fit_normal_tail.py fits. That falls without bound, so any x will do.
+float normal_tail(float x) {
+  const float high = -0.000318030681 + x * (-0.000105286199 + x * (2.12959494e-05 + x * -1.24980579e-06));
+  return exp2(-1 + x * (-1.15110826 + x * (-0.459172726 + x * (-0.0526259989 + x * (0.00727772806 + x * high)))));
 }
 
 // The series keeps the digits that exp(x) - 1 loses near 0.
@@ -20,7 +21,7 @@ float logistic(float x) { return 1 / (1 + exp(-x)); }
 // `op` is an activation's code; any other leaves x as it is.
 float activate(uint op, float x, float alpha) {
   if (is(op, OP_GELU)) {
-    const float tail = 0.5 * erf_complement(abs(x) * 0.70710678);
+    const float tail = normal_tail(abs(x));
     return x * (x < 0 ? tail : 1 - tail);
   }
   if (is(op, OP_RELU)) return x < 0 ? 0 : x;

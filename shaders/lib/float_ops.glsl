@@ -14,7 +14,7 @@ float exact_tanh(float x) {
 float exact_erf(float x) {
   const float s = x * x;
   const float series = 1.1283791671 * x * (1 + s * (-1.0 / 3 + s * (1.0 / 10 + s * (-1.0 / 42 + s * (1.0 / 216)))));
-  return abs(x) < 0.35 ? series : with_sign_of(1 - erf_complement(abs(x)), x);
+  return abs(x) < 0.35 ? series : with_sign_of(1 - 2 * normal_tail(abs(x) * 1.41421356), x);
 }
 
 // sin(x + quarters pi/2). The parts of pi/2 are short enough for their multiples to be exact up to 2^15.
