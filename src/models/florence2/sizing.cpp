@@ -14,7 +14,7 @@ namespace {
 constexpr int length_bucket = 16, roomy_length_bucket = 64;
 constexpr int max_batch = 256;
 constexpr std::size_t assumed_device_bytes = std::size_t{4} << 30;
-// Eight full-size images fill a large GPU. One already overflows a CPU's caches.
+// Eight full-size images fill most GPUs, and sixteen one with over 32 GB. One already overflows a CPU's caches.
 constexpr std::int64_t full_image_pixels = 768 * 768;
 constexpr int gpu_micro_batch = 8;
 // Scoring keeps a row of logits for each token: 53 MB for this many.
@@ -50,7 +50,9 @@ Sizing::Sizing(const Config& config, const WeightSource& weights, DType dtype, c
   if (vision_batch_ == 0) {
     const std::int64_t pixels = std::int64_t{image_size_.width} * image_size_.height;
     // A full-size image of the large model needs up to 256 MB of arena; spend at most a quarter of the device on them.
-    const int images = is_gpu_ ? std::min(gpu_micro_batch, power_of_two_below(device_bytes_ >> 30)) : 1;
+    const int images = is_gpu_ ? std::min(device_bytes_ >> 30 > 32 ? 2 * gpu_micro_batch : gpu_micro_batch,
+                                          power_of_two_below(device_bytes_ >> 30))
+                               : 1;
     vision_batch_ = power_of_two_below(images * full_image_pixels / pixels);
   }
 }
