@@ -72,7 +72,7 @@ void attend(uint key, uint first) {
     UNROLL for (uint j = 0; j < 4; ++j) {
       const f16vec4 v = v_tile[((first + j) * V_QUADS + i) * TEAM + lane];
       UNROLL for (uint r = 0; r < QUERIES; ++r) {
-        if (!CAUSAL || sees(query + r, key + j)) run[r] += quarters[r][j] * v;
+        if (!CAUSAL || sees(query + r, key + j)) run[r] = fma(f16vec4(quarters[r][j]), v, run[r]);
       }
     }
     UNROLL for (uint r = 0; r < QUERIES; ++r) sums[r * V_QUADS + i] += 4 * vec4(run[r]);

@@ -49,7 +49,7 @@ void main() {
   [[dont_unroll]] for (first_key = 0; first_key < key_count; first_key += TILE_K) {
     stage();
     barrier();
-    if (first_key + TILE_K < key_count) fetch(first_key + TILE_K);
+    fetch(first_key + TILE_K);
     if (own_query < p.queries) {
       Matrix(float16_t, DEPTH, TILE_K, gl_MatrixUseB) k;
       coopMatLoad(k, k_tile, 0, PITCH, COLUMN_MAJOR);

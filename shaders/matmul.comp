@@ -41,10 +41,10 @@ vec4 sloped(vec4 v) {
 void stage() {
   UNROLL for (uint i = 0; i < A_LOADS; ++i) {
     if (!has_cell(i, A_CELLS)) continue;
-    const uvec2 at = place_of(i, A_FORM, TILE_M);
-    vec8 values = unpack8(a_next[i], A_TYPE);
+    const uvec2 at = place_of(i, A_LAYOUT, TILE_M);
+    vec8 values = unpack8(next_of_a(i), A_TYPE);
     if (HAS_SLOPE) values = vec8(sloped(values[0]), sloped(values[1]));
-    STAGE(a_tile, A_FORM, TILE_M, at, values)
+    STAGE(a_tile, A_LAYOUT, TILE_M, at, values)
   }
   UNROLL for (uint i = 0; i < B_LOADS; ++i) {
     if (!has_cell(i, B_CELLS)) continue;
@@ -60,7 +60,7 @@ void stage() {
     const Type a = Type(a_tile[line_of(first_k, TILE_M) + line_of(k, TILE_M) + i * DOWN + y]);    \
     UNROLL for (uint j = 0; j < QUADS_N; ++j) {                                                   \
       const Type b = Type(b_tile[line_of(first_k, TILE_N) + line_of(k, TILE_N) + j * ACROSS + x]); \
-      UNROLL for (uint r = 0; r < 4; ++r) to[(i * 4 + r) * QUADS_N + j] += a[r] * b;              \
+      UNROLL for (uint r = 0; r < 4; ++r) to[(i * 4 + r) * QUADS_N + j] = fma(Type(a[r]), b, to[(i * 4 + r) * QUADS_N + j]);              \
     }                                                                                             \
   }
 
@@ -109,11 +109,11 @@ void main() {
 
   for (bool is_repeat = false;; is_repeat = true) {
     UNROLL for (uint i = 0; i < SHARE_M * QUADS_N; ++i) sums[i] = vec4(0);
-    fetch(tile.first_k);
+    fetch(0, tile.first_k);
     for (uint k = tile.first_k; k < tile.end_k; k += TILE_K) {
       stage();
       barrier();
-      if (k + TILE_K < tile.end_k) fetch(k + TILE_K);
+      fetch(0, k + TILE_K);
       multiply(is_repeat);
       barrier();
     }

@@ -1,8 +1,8 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// The KHR tier, for f16 operands. The next tile is on its way from memory while subgroups multiply fragments of this
-// one out of shared memory. There are STAGES buffers there: 1 or 2.
+// The KHR tier, for f16 operands. The next AHEAD tiles are on their way from memory while subgroups multiply fragments
+// of this one out of shared memory. There are STAGES buffers there: 1 or 2.
 
 #include "lib/cooperative.glsl"
 #include "lib/common.glsl"
@@ -10,13 +10,15 @@
 #include "lib/matmul_loads.glsl"
 
 // Shared memory is counted in cells of 16 bytes. One spare cell a line keeps fragment loads free of bank conflicts.
-const uint A_PITCH = (A_FORM == FORM_COLUMNS ? TILE_M : TILE_K) / 8 + 1;
+const uint A_PITCH = (RESIDENT > 0 ? RESIDENT : A_LAYOUT == FORM_COLUMNS ? TILE_M : TILE_K) / 8 + 1;
 const uint B_PITCH = (B_FORM == FORM_COLUMNS ? TILE_N : TILE_K) / 8 + 1;
-const uint B_START = (A_FORM == FORM_COLUMNS ? TILE_K : TILE_M) * A_PITCH;
+const uint B_START = (RESIDENT > 0 ? 0 : A_LAYOUT == FORM_COLUMNS ? TILE_K : TILE_M) * A_PITCH;
 const uint STAGE_CELLS = B_START + (B_FORM == FORM_COLUMNS ? TILE_K : TILE_N) * B_PITCH;
 const uint SUM_PITCH = SHARE_N / 4 + 1;
 const uint SUM_CELLS = THREADS / SUBGROUP * FRAGMENT_M * SUM_PITCH;
-const uint CELLS = STAGES * STAGE_CELLS > SUM_CELLS ? STAGES * STAGE_CELLS : SUM_CELLS;
+const uint HALO = 64;  // `resident_halo`. A resident input lies after the stages.
+const uint OPERAND_CELLS = STAGES * STAGE_CELLS + (RESIDENT > 0 ? (TILE_M + HALO) * A_PITCH : 0);
+const uint CELLS = OPERAND_CELLS > SUM_CELLS ? OPERAND_CELLS : SUM_CELLS;
 shared uvec4 cells[CELLS];
 
 const uint DOWN = SHARE_M / FRAGMENT_M, ACROSS = SHARE_N / FRAGMENT_N;
@@ -39,22 +41,38 @@ uint sloped(uint pair) {
   return packFloat2x16(y);
 }
 
-// Stages the tile that is in registers, and sends for the one after.
-void move_on(uint base, uint staged_k) {
+uvec4 sloped(uvec4 cell) { return HAS_SLOPE ? uvec4(sloped(cell.x), sloped(cell.y), sloped(cell.z), sloped(cell.w)) : cell; }
+
+void stage_resident_input() {
+  Table t = Table(p.table);
+  const uint lanes = A_PITCH - 1, rows = TILE_M + (t.kernel_width - 1) * dilation.y;
+  uvec4 loaded[((TILE_M + HALO) * (A_PITCH - 1) + THREADS - 1) / THREADS];
+  UNROLL for (uint i = 0; i < loaded.length(); ++i) {
+    const uvec2 at = split_index(i, lanes);
+    const uint x = tile.row + at.x - t.padding[1];
+    loaded[i] = at.x < rows && x < in_size.y ? Words4(p.a).v[(tile.a + x * x_strides[3]) / 8 + at.y] : uvec4(0);
+  }
+  UNROLL for (uint i = 0; i < loaded.length(); ++i) {
+    const uvec2 at = split_index(i, lanes);
+    if (at.x < TILE_M + HALO) cells[STAGES * STAGE_CELLS + at.x * A_PITCH + at.y] = sloped(loaded[i]);
+  }
+}
+
+// Stages the tile that is in one set of registers, and sends for the next that will take that set.
+void move_on(uint base, uint set, uint staged_k) {
   UNROLL for (uint i = 0; i < A_LOADS; ++i) {
-    uvec4 cell = a_next[i].low;
-    if (HAS_SLOPE) cell = uvec4(sloped(cell.x), sloped(cell.y), sloped(cell.z), sloped(cell.w));
-    if (has_cell(i, A_CELLS)) cells[base + cell_at(place_of(i, A_FORM, TILE_M), A_FORM, A_PITCH)] = cell;
+    const uvec4 cell = sloped(next_of_a(set * A_LOADS + i).low);
+    if (has_cell(i, A_CELLS)) cells[base + cell_at(place_of(i, A_LAYOUT, TILE_M), A_LAYOUT, A_PITCH)] = cell;
   }
   UNROLL for (uint i = 0; i < B_LOADS; ++i) {
-    if (has_cell(i, B_CELLS)) cells[base + B_START + cell_at(place_of(i, B_FORM, TILE_N), B_FORM, B_PITCH)] = b_next[i].low;
+    if (has_cell(i, B_CELLS)) cells[base + B_START + cell_at(place_of(i, B_FORM, TILE_N), B_FORM, B_PITCH)] = b_next[set * B_LOADS + i].low;
   }
-  if (staged_k + TILE_K < tile.end_k) fetch(staged_k + TILE_K);
+  fetch(set, staged_k + AHEAD * TILE_K);
 }
 
 void load_left(out Left a, uint start, uint fragment, uint k) {
-  const uint at = start + cell_at(uvec2(fragment * FRAGMENT_M, k), A_FORM, A_PITCH);
-  if (A_FORM == FORM_COLUMNS) {
+  const uint at = start + cell_at(uvec2(fragment * FRAGMENT_M, k), A_LAYOUT, A_PITCH);
+  if (A_LAYOUT == FORM_COLUMNS) {
     coopMatLoad(a, cells, at, A_PITCH, COLUMN_MAJOR);
   } else {
     coopMatLoad(a, cells, at, A_PITCH, ROW_MAJOR);
@@ -75,110 +93,72 @@ void multiply(Left a, Right b0, Right b1, inout Sums left, inout Sums right) {
   if (ACROSS > 1) right = coopMatMulAdd(a, b1, right);
 }
 
-// ---- The epilogue, of one fragment's rows of a subgroup's share
+// Up to 4 x 2 fragments, each with a name: as an array they are several times slower on NVIDIA.
+Sums s00, s01, s10, s11, s20, s21, s30, s31;
+uint a_start, b_start;
 
-void finish_any(uint row, uint column, uint base) {
-  const uint quads = SHARE_N / 4;
-  for (uint at = gl_SubgroupInvocationID; at < FRAGMENT_M * quads; at += SUBGROUP) {
-    const uint r = at / quads, q = at % quads;
-    finish4(row + r, column + 4 * q, uintBitsToFloat(cells[base + r * SUM_PITCH + q]));
+// Multiplies the tile at `base`, and stages the next from the registers of `set`.
+void take_step(uint base, uint set, uint first_k) {
+  const uint channels = max(RESIDENT, 1), tap_start = first_k / channels * dilation.y * A_PITCH + first_k % channels / 8;
+  const uint left = a_start + (RESIDENT > 0 ? STAGES * STAGE_CELLS + tap_start : base);
+  UNROLL for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
+    Left a0, a1, a2, a3;
+    Right b0, b1;
+    load_right(b0, base + b_start, 0, k);
+    load_right(b1, base + b_start, ACROSS - 1, k);
+    load_left(a0, left, 0, k);
+    if (DOWN > 1) load_left(a1, left, 1, k);
+    if (DOWN > 2) load_left(a2, left, 2, k);
+    if (DOWN > 3) load_left(a3, left, 3, k);
+    // Here the stores come after every load that they might seem to overwrite, and still have products to hide behind.
+    if (STAGES > 1 && k + FRAGMENT_K == TILE_K) move_on(STAGE_CELLS - base, set, first_k + TILE_K);
+    multiply(a0, b0, b1, s00, s01);
+    if (DOWN > 1) multiply(a1, b0, b1, s10, s11);
+    if (DOWN > 2) multiply(a2, b0, b1, s20, s21);
+    if (DOWN > 3) multiply(a3, b0, b1, s30, s31);
   }
+  if (STAGES == 1) {
+    barrier();
+    move_on(0, set, first_k + TILE_K);
+  }
+  barrier();
 }
 
-// Neighbouring threads take neighbouring places of one channel.
-void finish_scattered(uint row, uint column, uint base) {
-  const uint run = SHARE_N % max(PHASES, 1) == 0 ? max(PHASES, 1) : 1;
-  const bool steps = run == PHASES;  // Otherwise each column is located by itself.
-  [[dont_unroll]] for (uint at = gl_SubgroupInvocationID; at < FRAGMENT_M * (steps ? run : SHARE_N); at += SUBGROUP) {
-    const uint r = at / run % FRAGMENT_M, first = at / (run * FRAGMENT_M) + at % run;
-    const Scatter to = start_scatter(row + r, column + first);
-    UNROLL for (uint step = 0; step < (steps ? SHARE_N / run : 1); ++step) {
-      const uint c = first + step * run;
-      scatter(to, step, uintBitsToFloat(cells[base + r * SUM_PITCH + c / 4][c % 4]));
-    }
-  }
-}
-
-// Each thread keeps to eight columns, and loads all its residuals before it needs any.
-const uint OCTETS = SHARE_N / 8;
-const uint PASS_ROWS = SUBGROUP / OCTETS > 0 ? SUBGROUP / OCTETS : 1;
-const uint PASSES = (FRAGMENT_M + PASS_ROWS - 1) / PASS_ROWS;
-
-void finish_aligned(uint row, uint column, uint base) {
-  const uint line = gl_SubgroupInvocationID / OCTETS, octet = gl_SubgroupInvocationID % OCTETS;
-  row += tile.row + line;
-  column += tile.column + 8 * octet;
-  if (line >= FRAGMENT_M || column >= p.n) return;
-  const vec8 bias = HAS_BIAS ? load8(p.bias, TYPE_F32, tile.bias + column) : vec8(0);
-  Packed8 residuals[PASSES];
-  UNROLL for (uint pass = 0; pass < PASSES; ++pass) {
-    const uint r = min(row + pass * PASS_ROWS, p.m - 1);
-    if (HAS_RESIDUAL) residuals[pass] = load_packed8(p.residual, RESIDUAL_TYPE, tile.residual + r * p.residual_stride + column);
-  }
-  UNROLL for (uint pass = 0; pass < PASSES; ++pass) {
-    const uint r = row + pass * PASS_ROWS, at = base + (pass * PASS_ROWS + line) * SUM_PITCH + 2 * octet;
-    vec8 y = activated(vec8(uintBitsToFloat(cells[at]), uintBitsToFloat(cells[at + 1])) * p.scale + bias);
-    if (HAS_RESIDUAL) y += unpack8(residuals[pass], RESIDUAL_TYPE);
-    if (r < p.m) store8(p.result, OUT_TYPE, tile.result + r * p.result_stride + column, clamped(y));
-  }
-}
-
-// Fragments are opaque, so sums pass through shared memory to reach threads that know their place.
-void finish(uint row, uint column, Sums left, Sums right) {
-  const uint base = gl_SubgroupID * FRAGMENT_M * SUM_PITCH;
-  coopMatStore(left, cells, base, SUM_PITCH, ROW_MAJOR);
-  if (ACROSS > 1) coopMatStore(right, cells, base + FRAGMENT_N / 4, SUM_PITCH, ROW_MAJOR);
-  SUBGROUP_SYNC();
-  if (PHASES > 0) {
-    finish_scattered(row, column, base);
-  } else if (OUT_ALIGNED && OCTETS <= SUBGROUP) {
-    finish_aligned(row, column, base);
-  } else {
-    finish_any(row, column, base);
-  }
-  SUBGROUP_SYNC();
-}
+#include "lib/matmul_khr_epilogue.glsl"
 
 void main() {
   if (!find_tile()) return;
   const uint row = gl_SubgroupID / (TILE_N / SHARE_N) * SHARE_M, column = gl_SubgroupID % (TILE_N / SHARE_N) * SHARE_N;
-  const uint a_start = cell_at(uvec2(row, 0), A_FORM, A_PITCH), b_start = B_START + cell_at(uvec2(column, 0), B_FORM, B_PITCH);
-  // Up to 4 x 2 fragments, each with a name: as an array they are several times slower on NVIDIA.
-  Sums s00 = Sums(0), s01 = s00, s10 = s00, s11 = s00, s20 = s00, s21 = s00, s30 = s00, s31 = s00;
+  a_start = cell_at(uvec2(row, 0), A_LAYOUT, A_PITCH);
+  b_start = B_START + cell_at(uvec2(column, 0), B_FORM, B_PITCH);
+  s00 = s01 = s10 = s11 = s20 = s21 = s30 = s31 = Sums(0);
 
   find_windows();
-  fetch(tile.first_k);
-  move_on(0, tile.first_k);
+  fetch(0, tile.first_k);
+  if (AHEAD > 1) fetch(1, tile.first_k + TILE_K);
+  if (RESIDENT > 0) stage_resident_input();
+  move_on(0, 0, tile.first_k);
   barrier();
+  const uint other = (STAGES - 1) * STAGE_CELLS;
   uint base = 0;
-  [[dont_unroll]] for (uint first_k = tile.first_k; first_k < tile.end_k; first_k += TILE_K) {
-    UNROLL for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
-      Left a0, a1, a2, a3;
-      Right b0, b1;
-      load_right(b0, base + b_start, 0, k);
-      load_right(b1, base + b_start, ACROSS - 1, k);
-      load_left(a0, base + a_start, 0, k);
-      if (DOWN > 1) load_left(a1, base + a_start, 1, k);
-      if (DOWN > 2) load_left(a2, base + a_start, 2, k);
-      if (DOWN > 3) load_left(a3, base + a_start, 3, k);
-      // Here the stores come after every load that they might seem to overwrite, and still have products to hide behind.
-      if (STAGES > 1 && k + FRAGMENT_K == TILE_K) move_on(STAGE_CELLS - base, first_k + TILE_K);
-      multiply(a0, b0, b1, s00, s01);
-      if (DOWN > 1) multiply(a1, b0, b1, s10, s11);
-      if (DOWN > 2) multiply(a2, b0, b1, s20, s21);
-      if (DOWN > 3) multiply(a3, b0, b1, s30, s31);
+  [[dont_unroll]] for (uint first_k = tile.first_k; first_k < tile.end_k; first_k += AHEAD * TILE_K) {
+    take_step(base, AHEAD - 1, first_k);
+    if (AHEAD == 1) {
+      base = other - base;
+      continue;
     }
-    if (STAGES > 1) {
-      base = STAGE_CELLS - base;
-    } else {
-      barrier();
-      move_on(0, first_k + TILE_K);
-    }
-    barrier();
+    if (first_k + TILE_K >= tile.end_k) break;
+    take_step(other, 0, first_k + TILE_K);
   }
 
-  finish(row, column, s00, s01);
-  if (DOWN > 1) finish(row + FRAGMENT_M, column, s10, s11);
-  if (DOWN > 2) finish(row + 2 * FRAGMENT_M, column, s20, s21);
-  if (DOWN > 3) finish(row + 3 * FRAGMENT_M, column, s30, s31);
+  if (is_one_run()) {
+    finish_runs(row, column, s00, s10, s20, s30);
+    if (ACROSS > 1) finish_runs(row, column + FRAGMENT_N, s01, s11, s21, s31);
+    return;
+  }
+  if (IS_ALIGNED) load_addends(row, column);
+  finish(0, row, column, s00, s01);
+  if (DOWN > 1) finish(1, row, column, s10, s11);
+  if (DOWN > 2) finish(2, row, column, s20, s21);
+  if (DOWN > 3) finish(3, row, column, s30, s31);
 }

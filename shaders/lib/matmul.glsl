@@ -14,7 +14,8 @@ layout(constant_id = 9) const uint A_FORM = 0;  // An OperandForm.
 layout(constant_id = 10) const uint B_FORM = 0;
 layout(constant_id = 11) const bool A_ALIGNED = false;  // Cells of 8 elements start on multiples of 8.
 layout(constant_id = 12) const bool B_ALIGNED = false;
-layout(constant_id = 13) const bool OUT_ALIGNED = false;  // So do those of the result, residual and bias, and n is one.
+// So do those of the result, residual and bias, and n is one. With PHASES: the planes of the result, which has no residual.
+layout(constant_id = 13) const bool OUT_ALIGNED = false;
 // 1 if loads may pass the end of K or, on the NV tier, of M or N. It is also that tier's clamp mode, which must be a
 // specialisation constant itself.
 layout(constant_id = 14) const uint RAGGED = 1;
@@ -32,6 +33,10 @@ layout(constant_id = 24) const uint SLOPE_BITS = 0x3F800000u;
 // 0 if the result is a matrix. Otherwise it has the Table's strides, and column o * PHASES + phase of cell (n, y, x)
 // goes to [n, o, y, x * PHASES + phase - crop].
 layout(constant_id = 25) const uint PHASES = 0;
+layout(constant_id = 26) const uint AHEAD = 1;  // The tiles of K that are being loaded: 1, or on the KHR tier 2.
+// On the KHR tier, the channels of a 1-D convolution whose input is staged once for all of its taps; or 0. Each signal
+// is then an entry of the batch.
+layout(constant_id = 27) const uint RESIDENT = 0;
 
 layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
   uint x_strides[4];
@@ -40,8 +45,9 @@ layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table {
   uint stride[2];
   uint padding[2];
   uint dilation[2];
-  uint channels, kernel_width;
-  float per_channel, per_kernel_row;  // The reciprocals of those two.
+  uint radices[2];  // Of the two lower digits of K.
+  float reciprocals[2];
+  uint kernel_width;
   uint out_width, crop;
   uint result_strides[4];
   uint residual_strides[4];
@@ -77,14 +83,17 @@ Tile tile;
 bool find_tile() {
   overflow_flag = p.overflow;
   const uint across = ceil_div(p.n, TILE_N), down = ceil_div(p.m, TILE_M);
-  const uint batch = group_index() / (across * down);
-  const uint outer = batch / p.batch_sizes[1], inner = batch % p.batch_sizes[1];
-  const uint part = gl_WorkGroupID.z, depth = ceil_div(p.k, gl_NumWorkGroups.z * TILE_K) * TILE_K;
-  tile = Tile(batch, group_index() / across % down * TILE_M, group_index() % across * TILE_N,
+  const uint line = group_index() / across, part = gl_WorkGroupID.z;
+  // Nothing is loaded until these divisions are done, and most products need none of them.
+  uint batch = 0, outer = 0, depth = p.k;
+  if (line >= down) batch = line / down, outer = batch / p.batch_sizes[1];
+  if (gl_NumWorkGroups.z > 1) depth = ceil_div(p.k, gl_NumWorkGroups.z * TILE_K) * TILE_K;
+  const uint inner = batch - outer * p.batch_sizes[1];
+  tile = Tile(batch, (line - batch * down) * TILE_M, (group_index() - line * across) * TILE_N,
               part * depth, min((part + 1) * depth, p.k),
               outer * p.a_batch[0] + inner * p.a_batch[1], outer * p.b_batch[0] + inner * p.b_batch[1],
               (part * p.batch_sizes[0] + outer) * p.result_batch[0] + inner * p.result_batch[1],
-              A_FORM >= FORM_WINDOWS ? batch * p.n / max(PHASES, 1) : 0,
+              A_FORM >= FORM_WINDOWS && RESIDENT == 0 ? batch * p.n / max(PHASES, 1) : 0,
               outer * p.residual_batch[0] + inner * p.residual_batch[1]);
   return outer < p.batch_sizes[0];
 }

@@ -12,8 +12,10 @@ struct MatmulTile {
   int m, n, k;
   int threads;
   int share_m = 0, share_n = 0;  ///< A thread's part on the portable tier, and a subgroup's on the KHR tier.
-  int stages = 1;                ///< How far loads run ahead; each shader says how.
+  int stages = 1;                ///< Each shader says what it means.
   double speed = 1;              ///< Multiply-adds a picosecond on each compute unit, once the device is full.
+  double window_gain = 1;        ///< In speed, for a convolution: its windows overlap, and so hit the first cache.
+  int ahead = 1;                 ///< The tiles of K that are being loaded into registers.
 };
 
 /// All that the choice of kernels depends on. It holds no handle, so plans can be made and tested without a device.

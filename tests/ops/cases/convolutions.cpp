@@ -46,6 +46,25 @@ void fused_convolutions(CaseGraph& c) {
   c.check(conv_layer(c, c.input({1, 8, 5, 9}), 64, 3, {.padding = 1}) + c.input({1, 64, 5, 9}));
 }
 
+/// Lines that start and end on whole vectors, with windows that do not.
+void convolutions_of_few_channels(CaseGraph& c) {
+  const Value planes = c.input({2, 3, 9, 24}), cells = transpose(c.input({2, 9, 16, 3}), {0, 3, 1, 2});
+  c.check(relu(conv_layer(c, planes, 40, 7, {.stride = 2, .padding = 3})));
+  c.check(conv2d(planes, c.weight({32, 3, 2, 11}), {.padding = {0, 9, 1, 2}, .dilation = {2, 1}}));
+  c.check(conv_layer(c, cells, 32, 7, {.stride = 4, .padding = 3}));
+  c.check(conv_layer(c, cells, 32, 3, {.padding = 1}));
+  c.check(conv_layer(c, cells, 32, 3, {.padding = 2, .dilation = 2}));
+}
+
+void convolutions_of_long_signals(CaseGraph& c) {
+  for (const std::int64_t channels : {32, 64}) {
+    const Value x = transpose(c.input({2, 75, channels}), 1, 2);
+    const Value y = conv1d(leaky_relu(x, 0.1), c.weight({channels, channels, 5}), c.weight({channels}),
+                           {.padding = 6, .dilation = 3});
+    c.check(transpose(x + y, 1, 2));
+  }
+}
+
 void wide_transposed_convolutions(CaseGraph& c) {
   const Value planes = c.input({2, 32, 37}), cells = transpose(c.input({2, 37, 32}), 1, 2);
   const Value weight = c.weight({32, 12, 6}), bias = c.weight({12});
@@ -53,6 +72,10 @@ void wide_transposed_convolutions(CaseGraph& c) {
   c.check(conv_transpose1d(planes, weight, bias, options));
   c.check(transpose(conv_transpose1d(cells, weight, bias, options), 1, 2));
   c.check(relu(conv_transpose1d(planes, c.weight({32, 16, 4}), {.stride = 2, .padding = 1})) + c.input({2, 16, 74}));
+  // Planes that are aligned, and longer than a few tiles.
+  const Value longer = c.input({2, 16, 104});
+  c.check(relu(conv_transpose1d(longer, c.weight({16, 20, 4}), c.weight({20}), {.stride = 2, .padding = 1})));
+  c.check(conv_transpose1d(longer, c.weight({16, 4, 16}), {.stride = 8, .padding = 4}));
 }
 
 void vision_stem(CaseGraph& c) {
@@ -132,6 +155,8 @@ OpCases convolution_cases() {
       {"conv2d_wide", f32_and_f16, Match::rounded, wide_convolutions},
       {"conv2d_grouped", f32_and_f16, Match::rounded, grouped_convolutions},
       {"conv2d_fused", f32_and_f16, Match::layers, fused_convolutions},
+      {"conv2d_few_channels", f32_and_f16, Match::rounded, convolutions_of_few_channels},
+      {"conv1d_long_signals", f32_and_f16, Match::layers, convolutions_of_long_signals},
       {"conv_transpose_wide", f32_and_f16, Match::rounded, wide_transposed_convolutions},
       {"vision_stem", f32_and_f16, Match::layers, vision_stem},
       {"depthwise_residual_norm", f32_and_f16, Match::layers, depthwise_residual_norm},

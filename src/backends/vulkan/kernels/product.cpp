@@ -38,12 +38,15 @@ bool is_ragged(const Product& product, const Tiling& tiling) {
 /// memory, and small tiles and parts of K keep every compute unit busy. The time is that of the unit with the most
 /// tiles.
 double estimated_time(const Product& product, const Tiling& tiling, const Hardware& hardware) {
-  constexpr double epilogue_depth = 200;  // A tile's start and end take as long as this much of K.
-  constexpr double step_latency = 2e5, second_launch = 1.7e6, each_partial_sum = 1.2, bounds_checks = 1.4;
+  constexpr double second_launch = 1.7e6, each_partial_sum = 1.2, bounds_checks = 1.4;
   const MatmulTile& tile = tiling.tile;
+  // A tile's start and end take as long as this much of K. Each step of K also waits for what its loads do not hide.
+  const double epilogue_depth = tiling.tier == Tier::nv ? 250 : tiling.tier == Tier::khr ? 4.5 * tile.k : 50;
+  const double step_latency = tiling.tier == Tier::nv ? 3e5 : tile.ahead > 1 ? 6e4 : 2e5;
+  const double speed = tile.speed * (product.constants.a_form.bits >= form_windows ? tile.window_gain : 1);
   const auto turns = static_cast<double>(ceil_div(tile_count(product, tile) * tiling.parts, hardware.compute_units));
   const auto steps = static_cast<double>(ceil_div(product.k, tiling.parts * tile.k));
-  const double tiles = turns * tile.m * tile.n * (steps * tile.k + epilogue_depth) / tile.speed + steps * step_latency;
+  const double tiles = turns * tile.m * tile.n * (steps * tile.k + epilogue_depth) / speed + steps * step_latency;
   const auto sums = static_cast<double>(product.batch * product.m * product.n * tiling.parts);
   return tiles * (tiling.tier == Tier::nv && is_ragged(product, tiling) ? bounds_checks : 1) +
          (tiling.parts == 1 ? 0 : second_launch + each_partial_sum * sums);
@@ -53,6 +56,11 @@ double estimated_time(const Product& product, const Tiling& tiling, const Hardwa
 std::int64_t nonempty_parts(const Product& product, const MatmulTile& tile, std::int64_t wanted) {
   const std::int64_t steps = ceil_div(product.k, tile.k);
   return ceil_div(steps, ceil_div(steps, wanted));
+}
+
+bool is_tuned(const Hardware& hardware, Tier tier) {
+  return std::ranges::any_of(hardware.tile_speeds,
+                             [&](const TileSpeed& speed) { return speed.tile.starts_with(to_string(tier)); });
 }
 
 Tiling choose_tiling(Product product, const Hardware& hardware) {
@@ -65,11 +73,16 @@ Tiling choose_tiling(Product product, const Hardware& hardware) {
   // A larger result keeps the device busy by itself, and its partial sums would take much memory.
   const bool may_split = product.batch * product.m * product.n <= std::int64_t{2048} * hardware.compute_units;
   std::vector<Tiling> candidates;
-  for (const MatmulTile& tile : matmul_tiles(hardware, tier, is_half && hardware.packs_f16)) {
-    for (const std::int64_t parts : {1, 2, 3, 4, 6, 8, 12, 16}) {
-      if (parts == 1 || may_split) candidates.push_back({tier, tile, nonempty_parts(product, tile, parts)});
+  const auto offer_tiles = [&](Tier of) {
+    for (const MatmulTile& tile : matmul_tiles(hardware, of, is_half && hardware.packs_f16)) {
+      for (const std::int64_t parts : {1, 2, 3, 4, 6, 8, 12, 16}) {
+        if (parts == 1 || may_split) candidates.push_back({of, tile, nonempty_parts(product, tile, parts)});
+      }
     }
-  }
+  };
+  offer_tiles(tier);
+  // The KHR tier's tiles win where K is short or the tiles are few. But speeds from two GPUs do not compare.
+  if (tier == Tier::nv && is_tuned(hardware, Tier::nv) == is_tuned(hardware, Tier::khr)) offer_tiles(Tier::khr);
   return std::ranges::min(candidates, {},
                           [&](const Tiling& tiling) { return estimated_time(product, tiling, hardware); });
 }
@@ -93,6 +106,8 @@ void launch_tiles(Encoder& encoder, Product product, const Tiling& tiling) {
   constants.ragged = is_ragged(product, tiling);
   constants.partial_cells = has_partial_cells(product);
   constants.stages = tile.stages;
+  // Each tile on its way means one load past the end, which a short K does not repay.
+  constants.ahead = product.k > std::int64_t{6} * tile.k * tiling.parts ? tile.ahead : 1;
   constants.share_m = tile.share_m;
   constants.share_n = tile.share_n;
   constants.fragment_m = hardware.fragment_m;
@@ -165,9 +180,7 @@ void launch_thin(Encoder& encoder, Product product) {
       {.groups = tile_count(product, tile), .variant = &shaders::Matmul::thin, .epilogue = &product.epilogue});
 }
 
-}  // namespace
-
-void encode_product(Encoder& encoder, Product product) {
+void complete_params(Encoder& encoder, Product& product) {
   const plan::Epilogue& epilogue = product.epilogue;
   product.constants.residual_type = epilogue.residual ? Word(epilogue.residual.dtype) : product.constants.a_type;
   product.constants.has_bias = bool(epilogue.bias);
@@ -180,6 +193,17 @@ void encode_product(Encoder& encoder, Product product) {
   params.n = product.n;
   params.k = product.k;
   params.scale = epilogue.scale;
+}
+
+}  // namespace
+
+void encode_product(Encoder& encoder, Product product, const MatmulTile& tile) {
+  complete_params(encoder, product);
+  launch_tiles(encoder, product, {Tier::khr, tile});
+}
+
+void encode_product(Encoder& encoder, Product product) {
+  complete_params(encoder, product);
   if (is_thin(product)) return launch_thin(encoder, product);
   const Tiling tiling = choose_tiling(product, encoder.hardware());
   tiling.parts > 1 ? launch_in_parts(encoder, product, tiling) : launch_tiles(encoder, product, tiling);

@@ -21,22 +21,36 @@ bool fits_khr(const MatmulTile& tile, const Hardware& hardware) {
          std::max(staged, sums) <= shared_budget(hardware, tile.threads);
 }
 
-constexpr MatmulTile khr_shapes[] = {{128, 128, 32, 0, 64, 32, 2, 1.03}, {256, 64, 32, 0, 64, 32, 1, 0.69},
-                                     {128, 64, 32, 0, 32, 32, 2, 0.61},  {256, 32, 32, 0, 64, 32, 2, 0.5},
-                                     {64, 64, 64, 0, 32, 32, 2, 0.5},    {32, 64, 128, 0, 16, 16, 1, 0.35}};
+constexpr MatmulTile khr_shapes[] = {{128, 128, 32, 0, 64, 32, 2, 0.79, 1.28}, {96, 64, 64, 0, 48, 32, 2, 0.71, 1.04},
+                                     {96, 64, 32, 0, 48, 32, 2, 0.42, 1.9},    {64, 64, 64, 0, 32, 32, 2, 0.58, 1.1},
+                                     {64, 64, 32, 0, 32, 32, 2, 0.51, 1.3},    {128, 32, 32, 0, 32, 32, 2, 0.35, 1.5},
+                                     {32, 64, 64, 0, 16, 32, 2, 0.36, 1.17}};
+
+/// The largest whole number of fragments that is at most `most` and divides `side`, or else 0.
+int share_of(int side, int most, int fragment) {
+  int share = most / fragment * fragment;
+  while (share > 0 && side % share != 0) share -= fragment;
+  return share;
+}
 
 /// Gives up the second buffer, and then spreads the tile over more subgroups, until it fits.
 std::optional<MatmulTile> shrunk_to_fit(MatmulTile tile, const Hardware& hardware) {
   // The shader holds at most 4 x 2 fragments.
-  tile.share_m = std::min(tile.share_m, 4 * hardware.fragment_m);
-  tile.share_n = std::min(tile.share_n, 2 * hardware.fragment_n);
+  tile.share_m = share_of(tile.m, std::min(tile.share_m, 4 * hardware.fragment_m), hardware.fragment_m);
+  tile.share_n = share_of(tile.n, std::min(tile.share_n, 2 * hardware.fragment_n), hardware.fragment_n);
+  // A second tile on its way hides the latency that other workgroups would, where few of those run at once.
+  tile.ahead = has_few_registers(hardware) || hardware.shared_bytes_each < hardware.shared_bytes ? 1 : 2;
   const int most_stages = tile.stages;
-  while (tile.share_m >= hardware.fragment_m && tile.share_n >= hardware.fragment_n) {
+  while (tile.share_m > 0 && tile.share_n > 0) {
     tile.threads = tile.m / tile.share_m * (tile.n / tile.share_n) * hardware.subgroup;
     for (tile.stages = most_stages; tile.stages > 0; --tile.stages) {
       if (fits_khr(tile, hardware)) return tile;
     }
-    (tile.share_m >= tile.share_n ? tile.share_m : tile.share_n) /= 2;
+    if (tile.share_m >= tile.share_n) {
+      tile.share_m = share_of(tile.m, tile.share_m - 1, hardware.fragment_m);
+    } else {
+      tile.share_n = share_of(tile.n, tile.share_n - 1, hardware.fragment_n);
+    }
   }
   return std::nullopt;
 }
@@ -56,11 +70,11 @@ std::vector<MatmulTile> fitting_tiles(const Hardware& hardware, Tier tier, bool 
   }
   if (tier == Tier::khr) return khr_tiles(hardware);
   if (tier == Tier::nv) {
-    return {{128, 128, 64, 256, 0, 0, 4, 0.91}, {160, 128, 64, 256, 0, 0, 4, 0.94}, {96, 64, 64, 128, 0, 0, 4, 0.85},
-            {64, 64, 64, 128, 0, 0, 4, 0.77},   {64, 64, 32, 128, 0, 0, 2, 0.76},   {32, 32, 128, 128, 0, 0, 2, 0.42},
-            {16, 64, 128, 128, 0, 0, 2, 0.25}};
+    return {{128, 128, 64, 256, 0, 0, 4, 0.99}, {160, 128, 64, 256, 0, 0, 4, 1.03}, {96, 64, 64, 128, 0, 0, 4, 0.89},
+            {64, 64, 64, 128, 0, 0, 4, 0.74},   {64, 64, 32, 128, 0, 0, 2, 0.72},   {32, 32, 128, 128, 0, 0, 2, 0.37}};
   }
-  if (is_half) return {{64, 64, 32, 256, 4, 4, 16, 0.14}};
+  if (is_half && has_few_registers(hardware)) return {{64, 64, 32, 256, 4, 4, 16, 0.18}};
+  if (is_half) return {{64, 64, 32, 128, 8, 4, 16, 0.19}, {32, 64, 32, 128, 4, 4, 16, 0.18}};
   if (has_few_registers(hardware)) return {{64, 64, 32, 256, 4, 4, 8, 0.1}};
   return {{128, 128, 16, 256, 8, 8, 16, 0.14}, {64, 64, 32, 256, 4, 4, 16, 0.1}};
 }
@@ -70,6 +84,19 @@ std::vector<MatmulTile> fitting_tiles(const Hardware& hardware, Tier tier, bool 
 std::string tile_name(const MatmulTile& tile, Tier tier, bool is_half) {
   return fmt::format("{} {} {}x{}x{} by {} threads", to_string(tier), is_half || tier != Tier::portable ? "f16" : "f32",
                      tile.m, tile.n, tile.k, tile.threads);
+}
+
+std::optional<MatmulTile> resident_tile(const Hardware& hardware, std::int64_t channels, std::int64_t filters) {
+  if (hardware.tier == Tier::portable || channels % 32 != 0 || filters > 64) return std::nullopt;
+  MatmulTile shape = filters > 32 ? MatmulTile{192, 64, 32, 0, 48, 32, 2} : MatmulTile{128, 32, 32, 0, 32, 32, 2};
+  if (hardware.is_software) shape = fitting_tiles(hardware, Tier::khr, true)[0];
+  const auto fits = [&](const MatmulTile& tile) {
+    const std::int64_t cells = (tile.m + resident_halo) * (channels / 8 + 1) + tile.stages * tile.k * (tile.n / 8 + 1);
+    return 16 * cells <= shared_budget(hardware, tile.threads);
+  };
+  std::optional<MatmulTile> tile = shrunk_to_fit(shape, hardware);
+  if (tile) tile->stages = shape.stages;  // They hold only weights.
+  return tile && fits(*tile) ? tile : std::nullopt;
 }
 
 std::vector<MatmulTile> matmul_tiles(const Hardware& hardware, Tier tier, bool is_half) {
