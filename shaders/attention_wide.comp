@@ -1,7 +1,7 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// Wide attention on the portable tier, and its softmax on all.
+// Wide attention's scores on the portable tier, and their softmax on all.
 
 #include "lib/common.glsl"
 #include "lib/attention_wide.glsl"
@@ -26,8 +26,8 @@ void sum_scores(uint head, uint split) {
   const uint thread = thread_index(), quarter = thread / 64, y = thread / QUADS % QUADS, x = thread % QUADS;
   const uint start = split * p.split_depth, end = min(p.depth, start + p.split_depth);
   mat4 sums = mat4(0);
-  vec8 q = load_positions(p.first, p.first_strides, head, thread % 4 * 8, p.queries, start + thread / 4);
-  vec8 k = load_positions(p.second, p.second_strides, head, thread % 4 * 8, p.keys, start + thread / 4);
+  vec8 q = load_positions(p.q, p.q_strides, head, thread % 4 * 8, p.queries, start + thread / 4);
+  vec8 k = load_positions(p.k, p.k_strides, head, thread % 4 * 8, p.keys, start + thread / 4);
   for (uint first = start; first < end; first += CELLS) {
     UNROLL for (uint i = 0; i < 2; ++i) {
       tile[2 * thread + i] = q[i];
@@ -35,8 +35,8 @@ void sum_scores(uint head, uint split) {
     }
     barrier();
     if (first + CELLS < end) {
-      q = load_positions(p.first, p.first_strides, head, thread % 4 * 8, p.queries, first + CELLS + thread / 4);
-      k = load_positions(p.second, p.second_strides, head, thread % 4 * 8, p.keys, first + CELLS + thread / 4);
+      q = load_positions(p.q, p.q_strides, head, thread % 4 * 8, p.queries, first + CELLS + thread / 4);
+      k = load_positions(p.k, p.k_strides, head, thread % 4 * 8, p.keys, first + CELLS + thread / 4);
     }
     [[dont_unroll]] for (uint cell = quarter * CELLS / 4; cell < (quarter + 1) * CELLS / 4; cell += 4) {
       UNROLL for (uint i = 0; i < 4; ++i) sums += outerProduct(tile[(CELLS + cell + i) * QUADS + x], tile[(cell + i) * QUADS + y]);
@@ -65,38 +65,9 @@ void take_softmax(uint head) {
   UNROLL for (uint i = 0; i < 4; ++i) store1(p.weights, OUT_TYPE, (head * SIDE + first_key + i) * SIDE + query, weights[i]);
 }
 
-// A thread makes eight queries of two cells.
-void mix_values(uint head, uint split) {
-  const uint first_query = thread_index() % 4 * 8, first_cell = split * 2 * CELLS + thread_index() / 4;
-  tile[thread_index()] = load4(p.weights, TYPE_F32, (head * THREADS + thread_index()) * 4);
-  barrier();
-  vec8 sums[2] = {vec8(0), vec8(0)};
-  [[dont_unroll]] for (uint first_key = 0; first_key < p.keys; first_key += 8) {
-    vec8 v[2];
-    UNROLL for (uint c = 0; c < 2; ++c) v[c] = load_positions(p.first, p.first_strides, head, first_key, p.keys, first_cell + c * CELLS);
-    UNROLL for (uint i = 0; i < 8; ++i) {
-      const uint at = (first_key + i) * QUADS + first_query / 4;
-      UNROLL for (uint c = 0; c < 2; ++c) sums[c] += vec8(tile[at], tile[at + 1]) * v[c][i / 4][i % 4];
-    }
-  }
-  UNROLL for (uint c = 0; c < 2; ++c) {
-    const uint cell = first_cell + c * CELLS;
-    if (cell >= p.depth) break;
-    const uint at = head_start(p.second_strides, head) + first_query * p.second_strides[2] + cell * p.second_strides[3];
-    if (VECTORS) {
-      store8(p.second, OUT_TYPE, at, sums[c]);
-      continue;
-    }
-    UNROLL for (uint i = 0; i < 8; ++i) {
-      if (first_query + i < p.queries) store1(p.second, OUT_TYPE, at + i * p.second_strides[2], sums[c][i / 4][i % 4]);
-    }
-  }
-}
-
 void main() {
   uint head, part;
   if (!find_part(head, part)) return;
   if (PHASE == 0) sum_scores(head, part);
   if (PHASE == 1) take_softmax(head);
-  if (PHASE == 2) mix_values(head, part);
 }

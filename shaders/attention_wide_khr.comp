@@ -1,7 +1,7 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// Wide attention's two products on the cooperative-matrix tiers, by four subgroups, straight from memory. Everything is
+// Wide attention's scores on the cooperative-matrix tiers, by four subgroups, straight from memory. Everything is
 // f16 with VECTORS, and the depth is a multiple of FRAGMENT.
 
 #include "lib/cooperative.glsl"
@@ -16,7 +16,6 @@ shared vec4 partials[SUBGROUPS * SIDE * QUADS];
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT, FRAGMENT, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT, FRAGMENT, gl_MatrixUseB>
 #define Sums coopmat<float, gl_ScopeSubgroup, FRAGMENT, FRAGMENT, gl_MatrixUseAccumulator>
-#define HalfSums coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT, FRAGMENT, gl_MatrixUseAccumulator>
 
 // In units of eight halves. Steps past the end repeat the last one, and are not used.
 uint place_of(uint strides[4], uint head, uint cell, uint fragment) {
@@ -32,8 +31,8 @@ void sum_scores(uint head, uint split) {
     Right k[STEPS * FRAGMENTS];
     UNROLL for (uint i = 0; i < STEPS * FRAGMENTS; ++i) {
       const uint cell = first + i / FRAGMENTS * FRAGMENT;
-      coopMatLoad(q[i], Words4(p.first).v, place_of(p.first_strides, head, cell, i % FRAGMENTS), p.first_strides[3] / 8, COLUMN_MAJOR);
-      coopMatLoad(k[i], Words4(p.second).v, place_of(p.second_strides, head, cell, i % FRAGMENTS), p.second_strides[3] / 8, ROW_MAJOR);
+      coopMatLoad(q[i], Words4(p.q).v, place_of(p.q_strides, head, cell, i % FRAGMENTS), p.q_strides[3] / 8, COLUMN_MAJOR);
+      coopMatLoad(k[i], Words4(p.k).v, place_of(p.k_strides, head, cell, i % FRAGMENTS), p.k_strides[3] / 8, ROW_MAJOR);
     }
     UNROLL for (uint step = 0; step < STEPS; ++step) {
       if (first + step * FRAGMENT >= end) break;
@@ -54,32 +53,7 @@ void sum_scores(uint head, uint split) {
   }
 }
 
-void mix_values(uint head, uint split) {
-  const uint end = min(p.depth, (split + 1) * 2 * CELLS);
-  Right weights[FRAGMENTS * FRAGMENTS];
-  UNROLL for (uint i = 0; i < FRAGMENTS * FRAGMENTS; ++i) {
-    const uint at = (head * SIDE + i / FRAGMENTS * FRAGMENT) * SIDE + i % FRAGMENTS * FRAGMENT;
-    coopMatLoad(weights[i], Words4(p.weights).v, at / 8, SIDE / 8, ROW_MAJOR);
-  }
-  for (uint first = split * 2 * CELLS + gl_SubgroupID * STEPS * FRAGMENT; first < end; first += SUBGROUPS * STEPS * FRAGMENT) {
-    Left v[STEPS * FRAGMENTS];
-    UNROLL for (uint i = 0; i < STEPS * FRAGMENTS; ++i) {
-      const uint cell = first + i / FRAGMENTS * FRAGMENT;
-      coopMatLoad(v[i], Words4(p.first).v, place_of(p.first_strides, head, cell, i % FRAGMENTS), p.first_strides[3] / 8, ROW_MAJOR);
-    }
-    UNROLL for (uint i = 0; i < STEPS * FRAGMENTS; ++i) {
-      const uint step = i / FRAGMENTS, cell = first + step * FRAGMENT;
-      if (cell >= end) break;
-      Sums sums = Sums(0);
-      UNROLL for (uint j = 0; j < FRAGMENTS; ++j) sums = coopMatMulAdd(v[step * FRAGMENTS + j], weights[j * FRAGMENTS + i % FRAGMENTS], sums);
-      coopMatStore(HalfSums(sums), Words4(p.second).v, place_of(p.second_strides, head, cell, i % FRAGMENTS), p.second_strides[3] / 8, ROW_MAJOR);
-    }
-  }
-}
-
 void main() {
   uint head, part;
-  if (!find_part(head, part)) return;
-  if (PHASE == 0) sum_scores(head, part);
-  if (PHASE == 2) mix_values(head, part);
+  if (find_part(head, part)) sum_scores(head, part);
 }

@@ -1,6 +1,6 @@
 // What the tiers of wide attention share: at most 32 positions with very long heads, as across the channels of an
-// image. The depth is split over the device, and summed in a fixed order in f32. There are three launches: partial
-// scores, their softmax, and the mix of values.
+// image. The depth is split over the device, and summed in a fixed order in f32. There are two launches: partial
+// scores, and their softmax. A plain product then mixes the values.
 
 layout(constant_id = 2) const uint PHASE = 0;
 layout(constant_id = 3) const uint IN_TYPE = 0;
@@ -9,19 +9,19 @@ layout(constant_id = 5) const bool VECTORS = false;  // All 32 positions exist, 
 layout(constant_id = 6) const uint FRAGMENT = 16;  // The KHR tier alone, which needs a cube.
 
 layout(push_constant) uniform Params {
-  Pointer first;   // q; or v
-  Pointer second;  // k; or the result
+  Pointer q;
+  Pointer k;
   Pointer partials;
   Pointer weights;
   uint batch, heads, queries, keys;
   uint depth, splits, split_depth;
-  uint first_strides[4];
-  uint second_strides[4];
+  uint q_strides[4];
+  uint k_strides[4];
   float scale;
 } p;
 
 const uint SIDE = 32, QUADS = SIDE / 4;
-const uint CELLS = 64;  // Entries of the depth in flight. A launch that mixes values takes twice that.
+const uint CELLS = 64;  // Entries of the depth in flight.
 
 uint head_start(uint strides[4], uint head) { return head / p.heads * strides[0] + head % p.heads * strides[1]; }
 

@@ -5,7 +5,6 @@
 #include "backends/vulkan/kernels/kernels.h"
 #include "core/check.h"
 #include "shaders/attention_decode.h"
-#include "shaders/attention_wide.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -13,7 +12,7 @@ namespace {
 using plan::Attention;
 using plan::View;
 
-constexpr std::int64_t max_tiled_attention_depth = 256, max_wide_attention_length = 32;
+constexpr std::int64_t max_tiled_attention_depth = 256;
 
 bool fits_decode_attention(std::int64_t depth, const Hardware& hardware) {
   return depth % 8 == 0 && depth <= 8 * hardware.subgroup && depth <= 128;
@@ -32,7 +31,8 @@ bool suits_tiles(const Attention& kernel) {
 
 bool suits_wide(const Attention& kernel) {
   return std::max(kernel.q.size(2), kernel.k.size(2)) <= max_wide_attention_length && !kernel.causal &&
-         !kernel.key_lengths && !kernel.mask && has_flat_axes(kernel);
+         !kernel.key_lengths && !kernel.mask && has_flat_axes(kernel) && (kernel.v.is_unit(2) || kernel.v.is_unit(3)) &&
+         (kernel.out.is_unit(2) || kernel.out.is_unit(3));
 }
 
 bool suits_decode(const Attention& kernel, const Hardware& hardware) {
@@ -84,87 +84,6 @@ void launch_decode(Encoder& encoder, const View& q, const View& keys, const View
                                            {.groups = groups,
                                             .loop_trips = ceil_div(keys.size(2) * team, threads * keys_each),
                                             .early_reads = std::move(early_reads)});
-}
-
-// ---- Few positions, very deep
-
-std::array<Word, 4> wide_strides(const View& view) {
-  return {view.stride(0), view.stride(1), view.stride(2), view.stride(3)};
-}
-
-bool has_whole_vectors(const View& view) {
-  const View positions_last = plan::transposed(view, {0, 1, 3, 2});
-  return view.size(2) == max_wide_attention_length && all_aligned({&positions_last}, 8);
-}
-
-const Module* cooperative_wide([[maybe_unused]] const Attention& kernel, [[maybe_unused]] const Hardware& hardware) {
-#ifdef PUMICE_COOPERATIVE_SHADERS
-  const int side = hardware.fragment_m;
-  const auto suits = [&](const View* view) {
-    return view->dtype == DType::f16 && has_whole_vectors(*view) && view->size(3) % side == 0;
-  };
-  if (hardware.tier != Tier::portable && hardware.fragment_n == side && hardware.fragment_k == side &&
-      std::ranges::all_of(std::array{&kernel.q, &kernel.k, &kernel.v, &kernel.out}, suits)) {
-    return &shaders::AttentionWide::khr;
-  }
-#endif
-  return nullptr;
-}
-
-void encode_wide(Encoder& encoder, const Attention& kernel) {
-  using Shader = shaders::AttentionWide;
-  constexpr std::int64_t cells_in_flight = 64, most_splits = 64;
-  constexpr std::int64_t matrix_bytes = 4 * max_wide_attention_length * max_wide_attention_length;
-  const std::int64_t heads = kernel.q.size(0) * kernel.q.size(1), depth = kernel.q.size(3);
-  // The split depends on the depth alone, so an image's sums are the same in any batch.
-  const std::int64_t split_depth =
-      std::max(2 * cells_in_flight, round_up(ceil_div(depth, most_splits), cells_in_flight));
-  const std::int64_t splits = ceil_div(depth, split_depth);
-
-  const Hardware& hardware = encoder.hardware();
-  const Module* variant = cooperative_wide(kernel, hardware);
-  const int threads = variant != nullptr ? 4 * hardware.subgroup : default_threads;
-  Shader::Params params{encoder.pointer(kernel.q),
-                        encoder.pointer(kernel.k),
-                        encoder.scratch(heads * splits * matrix_bytes),
-                        encoder.scratch(heads * matrix_bytes),
-                        kernel.q.size(0),
-                        kernel.q.size(1),
-                        kernel.q.size(2),
-                        kernel.k.size(2),
-                        depth,
-                        splits,
-                        split_depth,
-                        wide_strides(kernel.q),
-                        wide_strides(kernel.k),
-                        kernel.scale};
-  encoder.launch<Shader>({.threads = threads,
-                          .phase = 0,
-                          .in_type = kernel.q.dtype,
-                          .vectors = has_whole_vectors(kernel.q) && has_whole_vectors(kernel.k),
-                          .fragment = hardware.fragment_m},
-                         params,
-                         {.groups = heads * splits,
-                          .loop_trips = 6 * split_depth / cells_in_flight,
-                          .variant = variant,
-                          .phase = "scores"});
-  encoder.launch<Shader>({.phase = 1, .out_type = variant != nullptr ? DType::f16 : DType::f32}, params,
-                         {.groups = heads, .phase = "softmax"});
-
-  const std::int64_t parts = ceil_div(kernel.v.size(3), 2 * cells_in_flight);
-  params.first = encoder.pointer(kernel.v);
-  params.second = encoder.pointer(kernel.out);
-  params.first_strides = wide_strides(kernel.v);
-  params.second_strides = wide_strides(kernel.out);
-  params.depth = kernel.v.size(3);
-  params.splits = parts;
-  encoder.launch<Shader>({.threads = threads,
-                          .phase = 2,
-                          .in_type = kernel.v.dtype,
-                          .out_type = kernel.out.dtype,
-                          .vectors = has_whole_vectors(kernel.v) && has_whole_vectors(kernel.out),
-                          .fragment = hardware.fragment_m},
-                         params, {.groups = heads * parts, .variant = variant, .phase = "values"});
 }
 
 // ---- Tiles of queries and keys
@@ -299,7 +218,7 @@ bool suits_cached_attention(const Node& node, const Hardware& hardware) {
 bool has_attention_kernel(const Attention& kernel) { return suits_tiles(kernel) || suits_wide(kernel); }
 
 void encode(Encoder& encoder, const Attention& kernel) {
-  if (!suits_tiles(kernel)) return encode_wide(encoder, kernel);
+  if (!suits_tiles(kernel)) return encode_wide_attention(encoder, kernel);
   if (!suits_decode(kernel, encoder.hardware())) return encode_tiled(encoder, kernel);
   launch_decode(encoder, kernel.q, kernel.k, kernel.out,
                 {.values = encoder.pointer(kernel.v),

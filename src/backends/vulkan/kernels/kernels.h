@@ -23,6 +23,9 @@ bool is_implicit_product(const plan::Conv& kernel);
 void encode_implicit_product(Encoder& encoder, const plan::Conv& kernel);
 
 bool has_attention_kernel(const plan::Attention& kernel);
+/// For heads that are too deep for tiles, and have at most this many queries and keys.
+inline constexpr std::int64_t max_wide_attention_length = 32;
+void encode_wide_attention(Encoder& encoder, const plan::Attention& kernel);
 
 inline constexpr int default_threads = 256;
 
