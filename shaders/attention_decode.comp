@@ -36,10 +36,17 @@ uint offset_of(uint strides[3], uint batch, uint head, uint position) {
 }
 
 void load_query(uint offset) {
-  q = load8(p.q, TYPE, offset) * p.scale;
-  if (!CACHED) return;
-  new_key = load8(p.new_key, TYPE, offset);
-  new_value = load8(p.new_value, TYPE, offset);
+  Packed8 cells[3] = {PACKED_ZEROS, PACKED_ZEROS, PACKED_ZEROS};
+  const Pointer from[3] = {p.q, p.new_key, p.new_value};
+  uint unwritten;
+  do {
+    unwritten = 0;
+    UNROLL for (uint i = 0; i < (CACHED ? 3 : 1); ++i) cells[i] = load_or_peek(from[i], TYPE, offset);
+    UNROLL for (uint i = 0; i < (CACHED ? 3 : 1); ++i) unwritten |= unwritten_in(cells[i].low);
+  } while (POLLS && subgroupAny(unwritten != 0) && may_poll_again());
+  q = unpack8(cells[0], TYPE) * p.scale;
+  new_key = unpack8(cells[1], TYPE);
+  new_value = unpack8(cells[2], TYPE);
 }
 
 void main() {
@@ -50,7 +57,6 @@ void main() {
   const int stated = HAS_LENGTHS ? load_int(p.lengths, batch) : int(p.capacity);
   const uint count = CACHED ? clamp(stated, 0, int(p.capacity) - 1) : clamp(stated, 1, int(p.capacity));
 
-  // The first round's loads do not wait to learn the count.
   uint first = 0;
   do {
     uint owners[KEYS];
@@ -63,7 +69,7 @@ void main() {
       const uint key = min(first + i * TEAMS + team, p.capacity - 1);
       const uint at = offset_of(p.key_strides, owners[i], head, key) + column;
       keys[i] = values[i] = PACKED_ZEROS;
-      if (CACHED && key >= count) continue;
+      if (first + i * TEAMS + team >= count) continue;
       keys[i] = load_packed8(p.keys, TYPE, at);
       values[i] = load_packed8(p.values, TYPE, at);
     }

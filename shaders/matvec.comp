@@ -2,7 +2,7 @@
 #extension GL_GOOGLE_include_directive : require
 
 // A team holds up to 4 whole rows of `a` in registers, so it can normalise them first, and multiplies them by up to
-// 4 columns. ROWS * COLUMNS <= TEAM. Built with DOTS, it multiplies i8 weights by integer dot products.
+// 4 columns. TEAM >= 16. Built with DOTS, it multiplies i8 weights by integer dot products.
 
 #ifdef DOTS
 #extension GL_EXT_spirv_intrinsics : require
@@ -11,20 +11,109 @@
 #include "lib/matvec.glsl"
 #include "lib/team.glsl"
 
+const uint TEAMS = THREADS / TEAM;
 vec8 a[ROWS * CELLS];
 Packed8 b[COLUMNS * CELLS];
 
-void normalize_rows() {
-  vec4 sums = vec4(0);
-  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) sums[i / CELLS] += has_cell(i % CELLS) ? sum8(a[i]) : 0;
-  const vec4 means = team_sum(sums, TEAM) / p.k;
-  sums = vec4(0);
-  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
-    a[i] -= means[i / CELLS];
-    sums[i / CELLS] += has_cell(i % CELLS) ? dot8(a[i], a[i]) : 0;
+// A kernel that polls keeps its gains and biases here. In registers they would leave room for fewer kernels to wait.
+shared vec4 affine[POLLS && HAS_GAIN ? 4 * CELLS * TEAM : 1];
+
+void share_gains() {
+  const uint quads = CELLS * TEAM * 2;
+  UNROLL for (uint turn = 0; turn < (HAS_GAIN ? (quads + THREADS - 1) / THREADS : 0); ++turn) {
+    const uint quad = min(turn * THREADS + thread_index(), quads - 1), k = min(4 * quad, p.k - 4);
+    affine[quad % 2 * CELLS * TEAM + quad / 2] = load4(p.norm_gain, TYPE_F32, k);
+    affine[(2 + quad % 2) * CELLS * TEAM + quad / 2] = load4(p.norm_bias, TYPE_F32, k);
   }
-  const vec4 scales = inversesqrt(team_sum(sums, TEAM) / p.k + uintBitsToFloat(EPSILON_BITS));
-  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) a[i] = times8(a[i] * scales[i / CELLS], gains[i % CELLS]) + biases[i % CELLS];
+}
+
+vec8 gained(vec8 x, uint cell) {
+  if (!HAS_GAIN) return x;
+  if (!POLLS) return times8(x, gains[cell]) + biases[cell];
+  const uint at = cell * TEAM + lane, plane = CELLS * TEAM;
+  return times8(x, vec8(affine[at], affine[plane + at])) + vec8(affine[2 * plane + at], affine[3 * plane + at]);
+}
+
+void normalize_rows(uint rows) {
+  const float share = HAS_SPARE_LANES ? 1.0 / p.k : 1.0 / (8 * CELLS * TEAM);
+  vec4 sums = vec4(0);
+  UNROLL for (uint i = 0; i < rows * CELLS; ++i) sums[i / CELLS] += mix(0, sum8(a[i]), has_cell(i % CELLS));
+  const vec4 means = team_sum(sums, TEAM) * share;
+  sums = vec4(0);
+  UNROLL for (uint i = 0; i < rows * CELLS; ++i) {
+    a[i] -= means[i / CELLS];
+    sums[i / CELLS] += mix(0, dot8(a[i], a[i]), has_cell(i % CELLS));
+  }
+  const vec4 scales = inversesqrt(team_sum(sums, TEAM) * share + uintBitsToFloat(EPSILON_BITS));
+  UNROLL for (uint i = 0; i < rows * CELLS; ++i) a[i] = gained(a[i] * scales[i / CELLS], i % CELLS);
+}
+
+// The teams take turns, so that none is much later than the others.
+void store_normalized(uint first_row) {
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
+    const uint row = first_row + i / CELLS;
+    if (i % TEAMS == thread_index() / TEAM && row < p.m && has_cell(i % CELLS)) store8(p.normalized, NORMALIZED_TYPE, row * p.normalized_stride + k_of(i % CELLS), a[i]);
+  }
+}
+
+uint start_of_row(uint row) { return min(row, p.m - 1) * p.a_stride; }
+
+void load_rows(uint first_row) {
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) a[i] = load8(p.a, A_TYPE, start_of_row(first_row + i / CELLS) + k_of(i % CELLS));
+}
+
+// Polls pass the first cache by. So one team polls each row, and hands it to the others: as f16, or normalised as f32.
+const uint TURNS = (ROWS + TEAMS - 1) / TEAMS, WORDS = NORMALIZES ? 2 : 1;
+shared uvec4 polled[POLLS ? ROWS * CELLS * WORDS * TEAM : 1];
+
+void poll_rows(uint first_row) {
+  const uint team = thread_index() / TEAM;
+  wait_for_entry(p.a, start_of_row(first_row));
+  // A norm's shuffles need whole subgroups, and its barriers the whole workgroup.
+  if (TEAM > SUBGROUP && NORMALIZES || subgroupAny(team < ROWS)) {
+    uvec4 cells[TURNS * CELLS];
+    uint unwritten;
+    do {
+      unwritten = 0;
+      UNROLL for (uint i = 0; i < TURNS * CELLS; ++i) {
+        cells[i] = peek8(p.a, start_of_row(first_row + min(i / CELLS * TEAMS + team, ROWS - 1)) + k_of(i % CELLS));
+      }
+      UNROLL for (uint i = 0; i < TURNS * CELLS; ++i) unwritten |= unwritten_in(cells[i]);
+    } while (subgroupAny(unwritten != 0) && may_poll_again());
+    UNROLL for (uint i = 0; i < TURNS * CELLS; ++i) a[i] = unpack8(Packed8(cells[i], uvec4(0)), TYPE_F16);
+    if (NORMALIZES) normalize_rows(TURNS);
+    UNROLL for (uint i = 0; i < TURNS * CELLS * WORDS; ++i) {
+      const uint row = i / (CELLS * WORDS) * TEAMS + team;
+      const uvec4 words = NORMALIZES ? floatBitsToUint(a[i / 2][i % 2]) : cells[i / WORDS];
+      if (row < ROWS) polled[(row * CELLS * WORDS + i % (CELLS * WORDS)) * TEAM + lane] = words;
+    }
+  }
+  barrier();
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
+    const Packed8 cell = Packed8(polled[i * WORDS * TEAM + lane], polled[(i * WORDS + WORDS - 1) * TEAM + lane]);
+    a[i] = unpack8(cell, NORMALIZES ? TYPE_F32 : TYPE_F16);
+  }
+}
+
+// For each row, the team's sum of column lane % 4. Lanes trade halves of their columns, which takes the fewest shuffles.
+shared vec4 column_partials[TEAM > SUBGROUP ? THREADS / SUBGROUP * 4 : 1];
+
+vec4 column_totals(vec4 sums[ROWS]) {
+  vec4 totals = vec4(0);
+  UNROLL for (uint r = 0; r < ROWS; ++r) {
+    const vec4 ordered = mix(sums[r], sums[r].zwxy, bvec4((lane & 2) != 0));
+    vec2 pair = ordered.xy + subgroupShuffleXor(ordered.zw, 2);
+    pair = mix(pair, pair.yx, bvec2((lane & 1) != 0));
+    totals[r] = pair.x + subgroupShuffleXor(pair.y, 1);
+  }
+  FOR_REACHES(4, min(TEAM, SUBGROUP), totals += subgroupShuffleXor(totals, reach))
+  if (TEAM <= SUBGROUP) return totals;
+  if (LOOPS) barrier();
+  if (gl_SubgroupInvocationID < 4) column_partials[gl_SubgroupID * 4 + gl_SubgroupInvocationID] = totals;
+  barrier();
+  totals = vec4(0);
+  UNROLL for (uint i = 0; i < TEAM / SUBGROUP; ++i) totals += column_partials[(thread_index() / TEAM * (TEAM / SUBGROUP) + i) * 4 + lane % 4];
+  return totals;
 }
 
 #ifdef DOTS
@@ -67,7 +156,7 @@ void load_weights(uint first_column) {
 
 // Each of a team's first lanes finishes one result.
 Result result_of_lane(uint first_row, uint first_column) {
-  return load_result(lane < ROWS * COLUMNS, first_row + lane / COLUMNS, first_column + lane % COLUMNS);
+  return load_result(lane < 4 * ROWS && lane % 4 < COLUMNS, first_row + lane / 4, first_column + lane % 4);
 }
 
 void main() {
@@ -78,40 +167,35 @@ void main() {
   const uint first_row = (group_index() - block * row_groups) * ROWS;
   const uint team_column = thread_index() / TEAM * COLUMNS;
   uint block_column = block * (THREADS / TEAM) * COLUMNS;
-  const bool stores_normalized = NORMALIZES && block_column + team_column == 0 && !is_null(p.normalized);
 
+  // Loads arrive in order, so with the rows first their norm is taken while the weights come.
+  if (!RELAYS) load_rows(first_row);
+  if (NORMALIZES && !POLLS) load_gains();
   load_weights(block_column + team_column);
+  if (NORMALIZES && POLLS) share_gains();
   Result result = result_of_lane(first_row, block_column + team_column);
-  if (NORMALIZES) load_gains();
   wait_for_producer();
 
-  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
-    a[i] = load8(p.a, A_TYPE, min(first_row + i / CELLS, p.m - 1) * p.a_stride + k_of(i % CELLS));
-  }
+  if (RELAYS && !POLLS) load_rows(first_row);
   float residual = load_residual(result);
-  if (NORMALIZES) normalize_rows();
-  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) {
-    if (stores_normalized && first_row + i / CELLS < p.m && has_cell(i % CELLS)) {
-      store8(p.normalized, NORMALIZED_TYPE, (first_row + i / CELLS) * p.normalized_stride + k_of(i % CELLS), a[i]);
-    }
-    prepare_cell(i);
-  }
+  if (POLLS) poll_rows(first_row);
+  if (!POLLS && NORMALIZES) normalize_rows(ROWS);
+  if (NORMALIZES && block == 0 && !is_null(p.normalized)) store_normalized(first_row);
+  UNROLL for (uint i = 0; i < ROWS * CELLS; ++i) prepare_cell(i);
 
   while (true) {
     vec4 sums[ROWS];
     UNROLL for (uint r = 0; r < ROWS; ++r) sums[r] = vec4(0);
     UNROLL for (uint i = 0; i < COLUMNS * CELLS; ++i) {
-      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r][i / CELLS] += has_cell(i % CELLS) ? multiply_cell(r * CELLS + i % CELLS, b[i]) : 0;
+      UNROLL for (uint r = 0; r < ROWS; ++r) sums[r][i / CELLS] += mix(0, multiply_cell(r * CELLS + i % CELLS, b[i]), has_cell(i % CELLS));
     }
     block_column += p.column_step;
     const bool goes_on = LOOPS && block_column < p.n;
     if (goes_on) load_weights(block_column + team_column);
 
-    float mine = 0;
-    UNROLL for (uint r = 0; r < ROWS; ++r) {
-      const vec4 totals = team_sum(sums[r], TEAM);
-      UNROLL for (uint c = 0; c < COLUMNS; ++c) mine = lane == r * COLUMNS + c ? totals[c] : mine;
-    }
+    const vec4 totals = column_totals(sums);
+    float mine = totals.x;
+    UNROLL for (uint r = 1; r < ROWS; ++r) mine = mix(mine, totals[r], lane / 4 == r);
     store_result(result, mine, residual);
     if (!goes_on) break;
     result = result_of_lane(first_row, block_column + team_column);

@@ -135,7 +135,7 @@ void hold_candidates(uint slot, int position, bool is_running) {
 // A relay that gave up leaves any index in a candidate.
 uint parent_of(Candidate c) { return min(index_of(c) / VOCABULARY, BEAMS - 1); }
 int token_of(Candidate c) { return int(index_of(c) % VOCABULARY); }
-bool ends(Candidate c, int position) { return c.x != 0 && token_of(c) == rule(RULE_END) && position >= rule(RULE_PREFIX); }
+bool ends(Candidate c, int position) { return all(bvec3(c.x != 0, token_of(c) == rule(RULE_END), position >= rule(RULE_PREFIX))); }
 
 void write_log(uint slot, int position, int forced, uint rank) {
   const Candidate c = ranked[rank];
@@ -148,12 +148,13 @@ void write_log(uint slot, int position, int forced, uint rank) {
          vec4(score_of(c), forced >= 0 ? 0 : logprob, parent_of(c), token_of(c)));
 }
 
-// Each thread moves whole columns of the table, so none reads what another has overwritten.
-void inherit(Pointer table, uint first_row, uint parents[BEAMS], uint columns) {
-  for (uint column = thread_index(); BEAMS > 1 && column < columns; column += THREADS) {
+// Each thread moves whole columns of the tokens or the ancestors, so none reads what another has overwritten.
+void inherit(uint first_row, uint parents[BEAMS], uint columns) {
+  for (uint at = thread_index(); BEAMS > 1 && at < 2 * columns; at += THREADS) {
+    const Pointer table = at % 2 == 0 ? p.tokens : p.ancestors;
     int inherited[BEAMS];
-    UNROLL for (uint b = 0; b < BEAMS; ++b) inherited[b] = load_int(table, (first_row + parents[b]) * p.capacity + column);
-    UNROLL for (uint b = 0; b < BEAMS; ++b) store_int(table, (first_row + b) * p.capacity + column, inherited[b]);
+    UNROLL for (uint b = 0; b < BEAMS; ++b) inherited[b] = load_int(table, (first_row + parents[b]) * p.capacity + at / 2);
+    UNROLL for (uint b = 0; b < BEAMS; ++b) store_int(table, (first_row + b) * p.capacity + at / 2, inherited[b]);
   }
 }
 
@@ -162,22 +163,26 @@ void extend_rows(uint slot, int position) {
   const bool is_done =
       position + 1 >= min(rule(RULE_MAX_STEPS), int(p.capacity)) || (!has_beams() && ends(ranked[0], position));
   uint parents[BEAMS];
-  uint rank = 0;
-  UNROLL for (uint b = 0; b < BEAMS; ++b, ++rank) {
-    while (rank + 1 < KEPT && ends(ranked[rank], position)) ++rank;
-    const Candidate c = ranked[min(rank, KEPT - 1)];
-    parents[b] = parent_of(c);
-    if (thread_index() != b) continue;
-    const uint row = first_row + b;
+  // A bit for each rank that can go on. The beams take them in order, and then the last.
+  uint open = 0, own_rank = 0;
+  UNROLL for (uint rank = 0; rank + 1 < KEPT; ++rank) open |= uint(!ends(ranked[rank], position)) << rank;
+  UNROLL for (uint b = 0; b < BEAMS; ++b) {
+    const uint rank = findLSB(open | 1u << (KEPT - 1));
+    open &= open - 1;
+    parents[b] = parent_of(ranked[rank]);
+    if (thread_index() == b) own_rank = rank;
+  }
+  if (thread_index() < BEAMS) {
+    const Candidate c = ranked[own_rank];
+    const uint row = first_row + thread_index();
     store1(p.scores, TYPE_F32, row, score_of(c));
     store_int(p.position, row, is_done ? 0 : position + 1);
     store_int(p.last, row, token_of(c));
     store_int(p.tokens, row * p.capacity + position, token_of(c));
-    store_int(p.ancestors, row * p.capacity + position, int(first_row + parents[b]));
+    store_int(p.ancestors, row * p.capacity + position, int(first_row + parent_of(c)));
   }
   if (is_done && thread_index() == 0) store_int(p.key_lengths, slot, 0);
-  inherit(p.tokens, first_row, parents, position);
-  inherit(p.ancestors, first_row, parents, position);
+  inherit(first_row, parents, position);
 }
 
 void advance_slot(uint slot) {

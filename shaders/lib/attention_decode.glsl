@@ -20,15 +20,18 @@ bool has_columns;
 
 void join_team() {
   team = thread_index() / TEAM;
-  has_columns = thread_index() % TEAM * 8 < DEPTH;
+  has_columns = TEAM * 8 == DEPTH || thread_index() % TEAM * 8 < DEPTH;
   column = min(thread_index() % TEAM * 8, DEPTH - 8);
 }
 
-float score_of(vec8 key) { return team_sum(has_columns ? dot8(q, key) : 0, TEAM); }
+float score_of(vec8 key) { 
+  const float part = dot8(q, key);
+  return team_sum(has_columns ? part : 0, TEAM);
+}
 
 // The teams of a subgroup share their top, so their sums add up as they are.
 void raise_top(float score) {
-  UNROLL for (uint reach = TEAM; reach < SUBGROUP; reach *= 2) score = max(score, subgroupShuffleXor(score, reach));
+  FOR_REACHES(TEAM, SUBGROUP, score = max(score, subgroupShuffleXor(score, reach)))
   const float raised = max(top, score), decay = exp2(top - raised);
   sums *= decay;
   total *= decay;
@@ -41,25 +44,22 @@ void add_value(float score, vec8 value) {
   total += weight;
 }
 
-// One round, from key `first` on. Keys past `count` are dropped.
+// One round, from key `first` on. Keys past `count` are dropped, and their values must be zeros or repeat others.
 void attend(Packed8 keys[KEYS], Packed8 values[KEYS], uint first, uint count) {
   float scores[KEYS];
   float largest = LOWEST;
   UNROLL for (uint i = 0; i < KEYS; ++i) {
-    scores[i] = score_of(unpack8(keys[i], TYPE));
-    if (first + i * TEAMS + team < count) largest = max(largest, scores[i]);
+    const float score = score_of(unpack8(keys[i], TYPE));
+    scores[i] = first + i * TEAMS + team < count ? score : -INFINITY;
+    largest = max(largest, scores[i]);
   }
   raise_top(largest);
-  UNROLL for (uint i = 0; i < KEYS; ++i) {
-    if (first + i * TEAMS + team < count) add_value(scores[i], unpack8(values[i], TYPE));
-  }
+  UNROLL for (uint i = 0; i < KEYS; ++i) add_value(scores[i], unpack8(values[i], TYPE));
 }
 
 void merge_teams() {
-  UNROLL for (uint reach = TEAM; reach < SUBGROUP; reach *= 2) {
-    sums += vec8(subgroupShuffleXor(sums[0], reach), subgroupShuffleXor(sums[1], reach));
-    total += subgroupShuffleXor(total, reach);
-  }
+  FOR_REACHES(TEAM, SUBGROUP, sums += vec8(subgroupShuffleXor(sums[0], reach), subgroupShuffleXor(sums[1], reach)))
+  FOR_REACHES(TEAM, SUBGROUP, total += subgroupShuffleXor(total, reach))
   if (gl_SubgroupInvocationID < DEPTH / 8) {
     partial_sums[gl_SubgroupID][column / 4] = sums[0];
     partial_sums[gl_SubgroupID][column / 4 + 1] = sums[1];
@@ -71,7 +71,8 @@ void merge_teams() {
 // A few threads sum the subgroups' parts of each four columns.
 void store_result(Pointer result, uint start) {
   const uint lanes = min(SUBGROUPS, min(SUBGROUP, 8)), lane = thread_index() % lanes;
-  UNROLL for (uint first = 0; first < DEPTH / 4; first += THREADS / lanes) {
+  UNROLL for (uint turn = 0; turn < (DEPTH / 4 * lanes + THREADS - 1) / THREADS; ++turn) {
+    const uint first = turn * (THREADS / lanes);
     if (first + gl_SubgroupID * SUBGROUP / lanes >= DEPTH / 4) return;
     const uint quad = first + thread_index() / lanes;
     float largest = LOWEST, weight = 0;
@@ -83,7 +84,7 @@ void store_result(Pointer result, uint start) {
       sum += decay * partial_sums[s + lane][min(quad, DEPTH / 4)];
       weight += decay * partial_sums[s + lane][DEPTH / 4].x;
     }
-    sum = team_sum(sum, lanes) / team_sum(weight, lanes);
+    sum = team_sum(sum, lanes) * (1 / team_sum(weight, lanes));
     if (lane == 0 && quad < DEPTH / 4) store4(result, OUT_TYPE, start + 4 * quad, sum);
   }
 }

@@ -7,6 +7,7 @@
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#extension GL_KHR_shader_subgroup_vote : require
 
 // See relay.glsl. Its barriers order only accesses that are not private.
 #ifdef RELAY
@@ -25,7 +26,18 @@ layout(constant_id = 0) const uint THREADS = 256;
 layout(constant_id = 1) const uint SUBGROUP = 32;
 layout(local_size_x_id = 0) in;
 
+// NVIDIA's compiler unrolls only loops that count in even steps, and hold neither a barrier nor a loop that stays.
 #define UNROLL [[unroll]]
+// So this is no loop: the statement runs with each power of two from `first` to below `end` as `reach`.
+#define FOR_REACHES(first, end, statement)                                                                       \
+  AT_REACH(1, first, end, statement) AT_REACH(2, first, end, statement) AT_REACH(4, first, end, statement)       \
+  AT_REACH(8, first, end, statement) AT_REACH(16, first, end, statement) AT_REACH(32, first, end, statement)     \
+  AT_REACH(64, first, end, statement)
+#define AT_REACH(power, first, end, statement) \
+  if (power >= (first) && power < (end)) {     \
+    const uint reach = power;                  \
+    statement;                                 \
+  }
 #define INFINITY uintBitsToFloat(0x7F800000u)
 #define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
 const float LOWEST = -3.4028234e38;

@@ -14,7 +14,12 @@ float rounded_to_f16(float x) {
   return is_nan(x) ? x : abs(x) >= F16_OVERFLOW ? infinity : abs(x) < 1.0 / 16384 ? subnormal : normal;
 }
 
-uint pack_halves(vec2 x) { return packHalf2x16(PACKS_TO_NEAREST ? x : vec2(rounded_to_f16(x.x), rounded_to_f16(x.y))); }
+uint pack_halves(vec2 x) {
+#ifdef RELAY
+  x = mix(x, vec2(NOT_A_NUMBER), bvec2(is_nan(x.x), is_nan(x.y)));  // Another NaN could pass for UNWRITTEN.
+#endif
+  return packHalf2x16(PACKS_TO_NEAREST ? x : vec2(rounded_to_f16(x.x), rounded_to_f16(x.y)));
+}
 
 // A shader that can overflow sets this from its parameters before it stores.
 Pointer overflow_flag;

@@ -3,7 +3,7 @@
 
 #include "epilogue.glsl"
 
-// The portable shader counts rows and columns one by one, and the KHR shader in fragments.
+// The portable shader counts rows and columns one by one, and the KHR shader its columns in fragments.
 layout(constant_id = 2) const uint ROWS = 1;
 layout(constant_id = 3) const uint COLUMNS = 1;
 layout(constant_id = 4) const uint TEAM = 32;   // The threads that share a row.
@@ -20,6 +20,7 @@ layout(constant_id = 14) const bool LOOPS = false;     // Teams go on to further
 layout(constant_id = 15) const uint FRAGMENT_M = 16;
 layout(constant_id = 16) const uint FRAGMENT_N = 16;
 layout(constant_id = 17) const uint FRAGMENT_K = 16;
+layout(constant_id = 18) const bool HAS_SPARE_LANES = true;  // TEAM * CELLS * 8 > k.
 
 layout(push_constant) uniform Params {
   Pointer a;
@@ -44,8 +45,8 @@ layout(push_constant) uniform Params {
 uint lane;  // In the team.
 
 // Only the last cell can pass the end of a row.
-bool has_cell(uint i) { return i + 1 < CELLS || (i * TEAM + lane) * 8 < p.k; }
-uint k_of(uint i) { return i + 1 < CELLS ? (i * TEAM + lane) * 8 : min((i * TEAM + lane) * 8, p.k - 8); }
+bool has_cell(uint i) { return i + 1 < CELLS || !HAS_SPARE_LANES || (i * TEAM + lane) * 8 < p.k; }
+uint k_of(uint i) { return has_cell(i) ? (i * TEAM + lane) * 8 : 0; }
 
 vec8 gains[CELLS], biases[CELLS];
 
@@ -71,8 +72,21 @@ Result load_result(bool is_mine, uint row, uint column) {
   return result;
 }
 
+// Sets `is_waiting` if the residual is yet to be written.
+float peek_residual(Result result, inout bool is_waiting) {
+  if (!result.exists || is_null(p.residual)) return 0;
+  if (!POLLS) return load1(p.residual, RESIDUAL_TYPE, result.residual_index);
+  const uint bits = peek1(p.residual, result.residual_index);
+  if (bits == UNWRITTEN) is_waiting = true;
+  return unpackHalf2x16(bits).x;
+}
+
 float load_residual(Result result) {
-  return result.exists && !is_null(p.residual) ? load1(p.residual, RESIDUAL_TYPE, result.residual_index) : 0;
+  while (true) {
+    bool is_waiting = false;
+    const float residual = peek_residual(result, is_waiting);
+    if (!is_waiting || !may_poll_again()) return residual;
+  }
 }
 
 void store_result(Result result, float sum, float residual) {

@@ -119,6 +119,7 @@ void store8(Pointer to, uint type, uint index, vec8 x) {
   }
 }
 
-float dot8(vec8 a, vec8 b) { return dot(a[0], b[0]) + dot(a[1], b[1]); }
+float dot4(vec4 a, vec4 b, float sum) { return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum)))); }
+float dot8(vec8 a, vec8 b) { return dot4(a[1], b[1], dot(a[0], b[0])); }
 float sum8(vec8 x) { return dot(x[0] + x[1], vec4(1)); }
 #define times8 matrixCompMult

@@ -94,9 +94,8 @@ void adjust_logits(uint row) {
   if (has_penalty()) {
     const float penalty = real_rule(RULE_PENALTY), log_sum_exp = has_beams() ? row_log_sum_exp(row) : 0;
     UNROLL for (uint i = 0; i < PER_THREAD; ++i) {
-      const float x = logits[i];
-      if (!is_marked(SEEN, i * THREADS + thread_index())) continue;
-      logits[i] = has_beams() ? log_sum_exp + (x - log_sum_exp) * penalty : x < 0 ? x * penalty : x / penalty;
+      const float x = logits[i], lowered = x * penalty, raised = x / penalty, shifted = log_sum_exp + (x - log_sum_exp) * penalty;
+      logits[i] = mix(x, mix(mix(raised, lowered, x < 0), shifted, has_beams()), is_marked(SEEN, i * THREADS + thread_index()));
     }
   }
   UNROLL for (uint i = 0; i < PER_THREAD; ++i) {

@@ -13,8 +13,8 @@ Candidate candidate(float score, uint index) {
 }
 float score_of(Candidate c) { return c.x == 0 ? -INFINITY : uintBitsToFloat(int(c.x) < 0 ? c.x & 0x7FFFFFFFu : ~c.x); }
 uint index_of(Candidate c) { return c.x == 0 ? 0 : ~c.y; }
-bool beats(Candidate a, Candidate b) { return a.x != b.x ? a.x > b.x : a.y > b.y; }
-Candidate better(Candidate a, Candidate b) { return beats(a, b) ? a : b; }
+bool beats(Candidate a, Candidate b) { return (uint(a.x > b.x) | uint(a.x == b.x) & uint(a.y > b.y)) != 0; }
+Candidate better(Candidate a, Candidate b) { return mix(b, a, bvec2(beats(a, b))); }
 
 Candidate held[HELD];
 shared Candidate ranked[KEPT];  // Best first.
@@ -29,7 +29,7 @@ void rank_candidates() {
   const uint me = thread_index();
   Candidate leader = NO_CANDIDATE;
   UNROLL for (uint i = 0; i < HELD; ++i) leader = better(leader, held[i]);
-  UNROLL for (uint reach = 1; reach < GROUP; reach *= 2) leader = better(leader, subgroupShuffleXor(leader, reach));
+  FOR_REACHES(1, GROUP, leader = better(leader, subgroupShuffleXor(leader, reach)))
   if (me % GROUP == 0) leaders[me / GROUP] = leader;
   if (me < KEPT) ranked[me] = NO_CANDIDATE;
   if (me == 0) shortlist_size = 0;

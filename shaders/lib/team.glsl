@@ -7,7 +7,7 @@ shared vec4 team_partials[THREADS / SUBGROUP];
 vec4 team_combine(vec4 a, vec4 b, bool largest) { return largest ? max(a, b) : a + b; }
 
 vec4 subgroup_reduce(vec4 x, uint size, bool largest) {
-  UNROLL for (uint reach = 1; reach < size; reach *= 2) x = team_combine(x, subgroupShuffleXor(x, reach), largest);
+  FOR_REACHES(1, size, x = team_combine(x, subgroupShuffleXor(x, reach), largest))
   return x;
 }
 

@@ -90,6 +90,14 @@ TEST_P(GpuShapes, ProductsOfADecodeStep) {
     });
   }
   expect_match("3 long rows", [](CaseGraph& c) { c.check(dense_layer(c, c.input({3, 3072}), 20)); });
+  if (!backend.hardware().relays) return;
+  backend.mutable_hardware().compute_units = GetParam().hardware.compute_units;
+  for (const std::int64_t rows : {3, 24}) {
+    expect_match(fmt::format("{} rows that are polled", rows), [&](CaseGraph& c) {
+      const Value x = norm_layer(c, dense_layer(c, c.input({rows, 64}), 264));
+      c.check(x + dense_layer(c, dense_layer(c, x, 1032), 264));
+    });
+  }
 }
 
 TEST_P(GpuShapes, TiledAttention) {
@@ -146,6 +154,17 @@ TEST_P(GpuShapes, DepthwiseConvolutions) {
       c.check(norm_layer(c, y));
     });
   }
+}
+
+TEST_P(GpuShapes, ConvolutionsOfLongSignals) {
+  expect_match("transposed", [](CaseGraph& c) {
+    c.check(
+        conv_transpose1d(c.input({1, 16, 392}), c.weight({16, 64, 4}), c.weight({64}), {.stride = 2, .padding = 1}));
+  });
+  expect_match("narrow", [](CaseGraph& c) {
+    const Value x = transpose(c.input({1, 300, 32}), 1, 2);
+    c.check(transpose(conv1d(x, c.weight({32, 32, 7}), {.padding = 9, .dilation = 3}), 1, 2));
+  });
 }
 
 TEST_P(GpuShapes, UnrolledKernels) {

@@ -54,7 +54,7 @@ TEST(PlanRelays, JoinOnlyKernelsThatCanWait) {
   const Value w = graph.input("w", DType::f32, {64, 64});
   const Value twice = linear(linear(graph.input("x", DType::f32, {1, 64}), w), w);
   graph.output("y", linear(linear(softmax(twice), w), w));
-  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, relay, barrier, barrier, relay}));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, counter, barrier, barrier, counter}));
   EXPECT_EQ(waits_of(graph, Tier::portable), (Waits{none, barrier, barrier, barrier, barrier}));
 }
 
@@ -63,7 +63,7 @@ TEST(PlanRelays, BreakWhereAnEarlyLoadWouldBeStale) {
   const Value x = graph.input("x", DType::f32, {8, 64}), w = graph.input("w", DType::f32, {64, 64});
   const Value computed_weights = linear(x, w);
   graph.output("y", linear(linear(computed_weights, w), computed_weights));
-  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, relay, barrier}));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, counter, barrier}));
 }
 
 TEST(PlanRelays, LetAttentionWaitForItsQueryButNotItsKeys) {
@@ -72,7 +72,7 @@ TEST(PlanRelays, LetAttentionWaitForItsQueryButNotItsKeys) {
     const Value given = graph.input("given", DType::f32, {1, 1, 4, 64});
     const Value computed = linear(given, graph.input("w", DType::f32, {64, 64}));
     graph.output("y", computes_keys ? attention(given, computed, given) : attention(computed, given, given));
-    EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, computes_keys ? barrier : relay}));
+    EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, computes_keys ? barrier : counter}));
   }
 }
 
@@ -93,7 +93,7 @@ TEST(PlanRelays, BreakBeforeAStateThatWasJustUpdatedIsRead) {
                                     integers("bad_words", {1, 1, 2})};
   graph.output("y", ops::select_tokens(logits, ops::select_tokens(logits, state, policy), policy).log);
   const Waits waits = waits_of(graph, Tier::khr);
-  EXPECT_EQ(Waits(std::ranges::find(waits, relay), waits.end()), (Waits{relay, barrier, relay, barrier}));
+  EXPECT_EQ(Waits(std::ranges::find(waits, counter), waits.end()), (Waits{counter, barrier, counter, barrier}));
 }
 
 TEST(PlanRelays, DoNotFollowKernelsThatRunSideBySide) {
@@ -103,6 +103,48 @@ TEST(PlanRelays, DoNotFollowKernelsThatRunSideBySide) {
   graph.output("right", linear(graph.input("z", DType::f32, {1, 64}), w));
   graph.output("y", linear(left, w));
   EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, none, barrier}));
+}
+
+/// A chain of `layers` products on one row, each of which has `finish` applied.
+Graph chain_of(DType dtype, int layers, const std::function<Value(const Value& y, const Value& x)>& finish) {
+  Graph graph;
+  const Value w = graph.input("w", dtype, {64, 64});
+  Value x = graph.input("x", dtype, {1, 64});
+  for (int layer = 0; layer < layers; ++layer) x = finish(linear(x, w), x);
+  graph.output("y", x);
+  return graph;
+}
+
+Value unchanged(const Value& y, const Value& /*x*/) { return y; }
+
+TEST(PlanRelays, PollHalvesOnceTheyAreMarkedAsUnwritten) {
+  const Graph graph = chain_of(DType::f16, 4, [](const Value& y, const Value& x) { return y + x; });
+  // The second product adds what it multiplies, so it has no other operand to wait for.
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, barrier, operands, operands, operands}));
+  const DispatchList list = dispatch_list_for(graph, h100(Tier::khr));
+  EXPECT_EQ(list.dispatches[0].cost.name, "fill 192") << "three rows, each in 256 bytes of its own";
+}
+
+TEST(PlanRelays, PollNeitherFloatsNorShortChains) {
+  EXPECT_EQ(waits_of(chain_of(DType::f32, 4, unchanged), Tier::khr), (Waits{none, counter, counter, counter}));
+  EXPECT_EQ(waits_of(chain_of(DType::f16, 3, unchanged), Tier::khr), (Waits{none, counter, counter}));
+}
+
+TEST(PlanRelays, DoNotPollWhatCouldHoldTheMarkByChance) {
+  Graph graph = chain_of(DType::f16, 4, unchanged);
+  const Value w = graph.inputs()[0].value, last = graph.outputs()[0].value;
+  const Value gate = softmax(last), second = linear(linear(gate, w), w);
+  graph.output("z", linear(linear(second, w) + gate, w) + graph.input("given", DType::f16, {1, 64}));
+  const Waits waits = waits_of(graph, Tier::khr);
+  // The softmax is no part of a relay, and the input comes from outside.
+  EXPECT_EQ(Waits(waits.end() - 4, waits.end()), (Waits{barrier, operands, counter, counter}));
+}
+
+TEST(PlanRelays, WaitOnTheCounterToOverwriteWhatOthersRead) {
+  Graph graph;
+  const Value w = graph.input("w", DType::f16, {64, 64}), state = graph.state("s", DType::f16, {1, 64});
+  graph.update(state, linear(linear(linear(linear(linear(state, w), w), w), w), w));
+  EXPECT_EQ(waits_of(graph, Tier::khr), (Waits{none, barrier, operands, operands, operands, counter}));
 }
 
 #endif

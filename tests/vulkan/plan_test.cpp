@@ -82,12 +82,15 @@ TEST_P(PlanOnTier, ADecodeStepStaysShort) {
   for (const int beams : {1, 3}) {
     const DispatchList step = dispatch_list_for(BaseGraphs(beams).step, h100(GetParam()));
     // Eight for each of six layers, or seven without relays; the embedding, the head, and two for the search.
-    EXPECT_LE(step.dispatches.size(), h100(GetParam()).relays ? 52 : 46) << step.plan.to_string();
+    // A relay first marks its operands as unwritten.
+    EXPECT_LE(step.dispatches.size(), h100(GetParam()).relays ? 53 : 46) << step.plan.to_string();
     if (h100(GetParam()).relays) {
       EXPECT_LE(std::ranges::count(step.dispatches, Wait::barrier, &Dispatch::wait), 1) << "after the embedding";
+      EXPECT_LE(std::ranges::count(step.dispatches, Wait::counter, &Dispatch::wait), 3) << "from the head on";
     }
     EXPECT_LE(step.counts().pipelines, 14);
-    EXPECT_LE(step.counts().arena_bytes, megabyte);
+    // What is polled shares no memory.
+    EXPECT_LE(step.counts().arena_bytes, h100(GetParam()).relays ? 1.1 * megabyte : megabyte);
   }
 }
 

@@ -1,19 +1,21 @@
+#include <cmath>
+
 #include "support/errors.h"
 #include "vulkan/application.h"
 
 namespace pumice::test {
 namespace {
 
-constexpr int ring_size = 256, ring_layers = 4;
+constexpr int ring_size = 256, ring_layers = 5;
 
 /// Each layer turns the state one place and adds 1, so a layer that runs out of turn shows in the result.
-Graph ring_graph() {
+Graph ring_graph(DType dtype) {
   std::vector<float> turn(std::size_t{ring_size} * ring_size);
   for (int i = 0; i < ring_size; ++i) turn[i * ring_size + (i + 1) % ring_size] = 1;
   Graph graph;
-  const Value weight = graph.constant(Tensor({ring_size, ring_size}, turn));
-  const Value ones = graph.constant(Tensor({ring_size}, std::vector<float>(ring_size, 1)));
-  const Value ring = graph.state("ring", DType::f32, {1, ring_size});
+  const Value weight = graph.constant(Tensor({ring_size, ring_size}, turn).to(dtype));
+  const Value ones = graph.constant(Tensor({ring_size}, std::vector<float>(ring_size, 1)).to(dtype));
+  const Value ring = graph.state("ring", dtype, {1, ring_size});
   Value x = ring;
   for (int layer = 0; layer < ring_layers; ++layer) x = linear(x, weight, ones);
   graph.update(ring, x);
@@ -29,7 +31,7 @@ std::vector<float> ring_after(int runs) {
 
 Session start_ring(const Executable& executable) {
   Session session(executable);
-  session.tensor("ring").write(Tensor({1, ring_size}, ring_after(0)));
+  session.tensor("ring").write(Tensor({1, ring_size}, ring_after(0)).to(session.tensor("ring").type().dtype));
   return session;
 }
 
@@ -45,8 +47,10 @@ class VulkanRelay : public VulkanTest {
     if (!has_relay(compiled())) GTEST_SKIP() << "this driver and tier run no relays";
   }
 
-  Executable compiled(bool relay = true) {
-    return compile(ring_graph(), app->adopt({.pipeline_cache = false, .relay = relay}), {.precision = Precision::f32});
+  /// Kernels poll their operands in f16, and otherwise wait on counters.
+  Executable compiled(DType dtype = DType::f32, bool relay = true) {
+    return compile(ring_graph(dtype), app->adopt({.pipeline_cache = false, .relay = relay}),
+                   {.precision = Precision::f32});
   }
 
   std::optional<Application> app;
@@ -56,11 +60,36 @@ TEST_F(VulkanRelay, KeepsItsOrderWhenTheCountsWrapAround) {
   constexpr int runs = 4096 + 21;
   Session session = start_ring(compiled());
   session.submit(runs);
-  EXPECT_EQ(floats_of(session.tensor("ring").read()), ring_after(runs));
+  EXPECT_EQ(floats_of(session.tensor("ring").read().to(DType::f32)), ring_after(runs));
+}
+
+TEST_F(VulkanRelay, PollsNoValueOfAnEarlierRun) {
+  constexpr int runs = 256 + 21;  // The counts wrap around, and f16 still holds every sum.
+  const Executable executable = compiled(DType::f16);
+  EXPECT_TRUE(executable.plan().starts_with("fill")) << executable.plan();
+  Session session = start_ring(executable);
+  session.submit(runs);
+  EXPECT_EQ(floats_of(session.tensor("ring").read().to(DType::f32)), ring_after(runs));
+}
+
+TEST_F(VulkanRelay, PassesOnANotANumberWhoseBitsAreTheMarkOfAnUnwrittenValue) {
+  Session session = start_ring(compiled(DType::f16));
+  const std::vector<std::uint16_t> all_ones(ring_size, 0xFFFF);
+  session.tensor("ring").write_bytes(0, all_ones.data(), 2 * all_ones.size());
+  session.submit();
+  const std::vector<float> ring = session.tensor("ring").read().to_vector<float>();
+  EXPECT_EQ(std::ranges::count_if(ring, [](float x) { return std::isnan(x); }), ring_size);
+}
+
+TEST_F(VulkanRelay, APollThatNeverEndsIsAnError) {
+  Session session = start_ring(compiled(DType::f16));
+  app->driver.dispatch.arm(VK_ERROR_UNKNOWN, 1, 1);  // The first product, after the marks.
+  session.submit();
+  PUMICE_EXPECT_ERROR(session.wait(), "gave up waiting", "--no-relay");
 }
 
 TEST_F(VulkanRelay, CanBeTurnedOff) {
-  const Executable executable = compiled(false);
+  const Executable executable = compiled(DType::f32, false);
   EXPECT_FALSE(has_relay(executable)) << executable.plan();
   Session session = start_ring(executable);
   session.submit(3);

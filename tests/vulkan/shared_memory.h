@@ -32,7 +32,7 @@ inline std::optional<std::uint32_t> spirv_result(unsigned opcode, const std::vec
 
 /// What a pipeline's shader declares as `shared`, read from its SPIR-V. Throws if a size cannot be worked out.
 inline std::int64_t shared_bytes_of(const vulkan::PipelineKey& pipeline) {
-  constexpr unsigned spec_id = 1, workgroup = 4, header_words = 5;
+  constexpr unsigned spec_id = 1, polls_id = 106, workgroup = 4, header_words = 5;
   std::map<unsigned, std::uint32_t> values;
   std::map<unsigned, std::int64_t> sizes;  // Of types; for a pointer, of what it points to.
   std::int64_t total = 0;
@@ -42,6 +42,7 @@ inline std::int64_t shared_bytes_of(const vulkan::PipelineKey& pipeline) {
     switch (const unsigned opcode = code[at] & 0xFFFF) {
       case 71:  // OpDecorate, which comes before any constant
         if (w[1] == spec_id && w[2] < pipeline.constants.size()) values[w[0]] = pipeline.constants.at(w[2]);
+        if (w[1] == spec_id && w[2] == polls_id) values[w[0]] = pipeline.polls;
         break;
       case 41:  // OpConstantTrue
       case 42: values[w[1]] = opcode == 41; break;

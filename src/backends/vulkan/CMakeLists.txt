@@ -31,7 +31,7 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
 set(sources
   adapter.cpp api.cpp backend.cpp block.cpp cache_file.cpp commands.cpp context.cpp dispatch_list.cpp encoder.cpp
   features.cpp heap.cpp instance.cpp interop.cpp mailbox.cpp opening.cpp ordering.cpp overflow_flags.cpp
-  pipelines.cpp program.cpp queue.cpp quirks.cpp relay.cpp runner.cpp self_check.cpp tuning.cpp
+  pipelines.cpp polling.cpp program.cpp queue.cpp quirks.cpp relay.cpp runner.cpp self_check.cpp tuning.cpp
   visible_gpu.cpp
   ${kernel_sources}
   ${pumice_generated}/embedded_shaders.cpp)

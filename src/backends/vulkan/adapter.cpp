@@ -61,8 +61,9 @@ std::string first_missing_feature(const Survey& survey, const Adapter& adapter) 
   if (!core12.timelineSemaphore) return "timelineSemaphore";
   if (!core11.storageBuffer16BitAccess) return "storageBuffer16BitAccess";
   if (!core12.storageBuffer8BitAccess) return "storageBuffer8BitAccess";
-  if ((survey.properties11().subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0)
-    return "subgroup shuffles";
+  const VkSubgroupFeatureFlags operations = survey.properties11().subgroupSupportedOperations;
+  if ((operations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0) return "subgroup shuffles";
+  if ((operations & VK_SUBGROUP_FEATURE_VOTE_BIT) == 0) return "subgroup votes";
   if (adapter.quirks.subgroups_vary) return "subgroup size control";
   if (hardware.max_threads < 256) return "workgroups of 256 threads";
   return hardware.shared_bytes < 32768 ? "32 KB of shared memory" : "";

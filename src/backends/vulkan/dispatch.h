@@ -17,11 +17,13 @@ struct PipelineKey {
   const Module* module = nullptr;
   std::vector<std::uint32_t> constants;
   bool watches = false;                      ///< For overflow.
+  bool polls = false;                        ///< Its operands.
   std::vector<std::uint32_t> epilogue = {};  ///< The constants of shaders/lib/epilogue.glsl.
 
   bool operator<(const PipelineKey& other) const {
     if (module != other.module) return std::less<>()(module, other.module);
-    return std::tie(watches, constants, epilogue) < std::tie(other.watches, other.constants, other.epilogue);
+    return std::tie(watches, polls, constants, epilogue) <
+           std::tie(other.watches, other.polls, other.constants, other.epilogue);
   }
 };
 
@@ -29,8 +31,11 @@ struct PipelineKey {
 enum class Wait {
   none,
   barrier,
-  relay,  ///< It starts at once, and its shader waits for the dispatch just before.
+  counter,   ///< It starts at once, and its shader waits until those before it have finished.
+  operands,  ///< It starts at once, and its shader polls its operands until they have been written.
 };
+
+inline bool is_relayed(Wait wait) { return wait == Wait::counter || wait == Wait::operands; }
 
 struct Dispatch {
   PipelineKey pipeline;
@@ -38,7 +43,8 @@ struct Dispatch {
   int pointers = 0;  ///< How many `Pointer`s start the params.
   std::uint32_t groups_x = 1, groups_y = 1, groups_z = 1;
   Wait wait = Wait::none;
-  bool uses_counters = false;  ///< Its shader is a relay variant.
+  bool uses_counters = false;    ///< Its shader is a relay variant.
+  std::vector<int> polled = {};  ///< The storages that its relay variant is able to poll.
   plan::KernelCost cost;
 };
 
@@ -51,6 +57,7 @@ struct DispatchList {
   std::vector<std::byte> tables;
   std::size_t scratch_bytes = 0;
   std::vector<std::string> overflow_sites = {};  ///< What each flag stands for.
+  std::optional<int> polled_block = {};          ///< Of the arena, if any. See `set_aside_polled_storages`.
 
   PlanCounts counts() const;
 };

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "backends/vulkan/kernels/kernels.h"
+#include "backends/vulkan/polling.h"
 #include "ir/ir.h"
 #include "passes/plan/make_plan.h"
 
@@ -50,18 +51,24 @@ plan::Target target_for(const Hardware& hardware) {
       .max_block_bytes = hardware.max_bytes};
 }
 
-}  // namespace
-
-bool has_kernel(const Node& node, const Hardware& hardware) { return composite_lowering(node, hardware) != nullptr; }
-
-DispatchList make_dispatch_list(const Graph& graph, const Hardware& hardware, const CompileOptions& options) {
-  DispatchList list{passes::make_plan(graph, target_for(hardware), options), {}, {}};
+DispatchList encoded(plan::Plan plan, std::optional<int> polled_block, const Hardware& hardware) {
+  DispatchList list{.plan = std::move(plan), .dispatches = {}, .tables = {}, .polled_block = polled_block};
   Encoder encoder(list, hardware);
   for (const plan::Kernel& kernel : list.plan.kernels) {
     encoder.begin(kernel);
     Kernels::visit(kernel, [&](const auto& chosen) { encode(encoder, chosen); });
   }
   return list;
+}
+
+}  // namespace
+
+bool has_kernel(const Node& node, const Hardware& hardware) { return composite_lowering(node, hardware) != nullptr; }
+
+DispatchList make_dispatch_list(const Graph& graph, const Hardware& hardware, const CompileOptions& options) {
+  DispatchList list = encoded(passes::make_plan(graph, target_for(hardware), options), {}, hardware);
+  const std::optional<int> block = set_aside_polled_storages(list.plan, list.dispatches);
+  return block ? encoded(std::move(list.plan), block, hardware) : std::move(list);
 }
 
 PlanCounts DispatchList::counts() const {

@@ -71,12 +71,20 @@ Pointer Encoder::add_table(std::span<const std::byte> table) {
 void Encoder::order(Dispatch& dispatch, const Launch& launch, const Module* relay) {
   // Each workgroup pays for a wait and a signal. Past a few waves of them, one barrier is cheaper.
   const bool can_relay = hardware_.relays && relay != nullptr && launch.groups <= 4 * hardware_.compute_units;
-  std::vector<Access> early;
+  std::vector<Access> early, polled;
   for (const plan::View* view : launch.early_reads) {
     if (*view) note_access(early, *view, false);
   }
-  dispatch.wait = ordering_.add(current_, can_relay, early);
-  if (dispatch.wait == Wait::relay) {
+  for (const plan::View* view : launch.polled_reads) {
+    if (!*view) continue;
+    dispatch.polled.push_back(view->storage);
+    note_access(polled, *view, false);
+  }
+  const auto is_set_aside = [&](int storage) { return list_.plan.storages[storage].block == list_.polled_block; };
+  if (!list_.polled_block || !std::ranges::all_of(dispatch.polled, is_set_aside)) polled.clear();
+  dispatch.wait = ordering_.add(current_, can_relay, early, polled);
+  dispatch.pipeline.polls = dispatch.wait == Wait::operands;
+  if (is_relayed(dispatch.wait)) {
     Dispatch& previous = list_.dispatches.back();
     previous.pipeline.module = last_relay_;
     dispatch.pipeline.module = relay;

@@ -37,6 +37,8 @@ class Encoder {
     const char* phase = nullptr;  ///< Names one of several dispatches in a profile.
     /// What a shader with a relay variant loads before its turn. Absent views are ignored.
     std::vector<const plan::View*> early_reads = {};
+    /// All else that it loads, if it is able to poll that.
+    std::vector<const plan::View*> polled_reads = {};
     const plan::Epilogue* epilogue = nullptr;
     const Module* relay = nullptr;  ///< The relay variant of `variant`.
     std::int64_t layers = 1;        ///< Along the z axis.

@@ -124,6 +124,7 @@ void Pipelines::compile(const PipelineKey& key, Entry& entry) {
   specialize(100, key.watches);  // These two are in shaders/lib/half.glsl.
   specialize(101, adapter.quirks.packs_to_nearest);
   for (std::size_t i = 0; i < key.epilogue.size(); ++i) specialize(102 + i, key.epilogue[i]);
+  specialize(106, key.polls);  // In shaders/lib/relay.glsl.
   const VkSpecializationInfo constants{static_cast<std::uint32_t>(places.size()), places.data(), 4 * values.size(),
                                        values.data()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{

@@ -75,7 +75,7 @@ void VulkanRunner::record_dispatch(VkCommandBuffer commands, std::size_t index, 
     const Pointer pointer = pointer_at(dispatch, i);
     params[i] = pointer.region_plus_one == 0 ? 0 : addresses_[pointer.region_plus_one - 1] + pointer.offset;
   }
-  if (dispatch.uses_counters) params.back() = relay_.address_for(index, wait == Wait::relay);
+  if (dispatch.uses_counters) params.back() = relay_.address_for(index, wait == Wait::counter);
   const Api& vk = context_.vk;
   if (wait == Wait::barrier) compute_barrier(vk, commands);
   vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program_.pipelines[index]);
@@ -98,8 +98,7 @@ std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryP
     Wait wait = timed ? Wait::barrier : dispatches[i].wait;
     if (parts.empty() || parts.back().work + work_of(dispatches[i]) > work_limit(context_.adapter.hardware)) {
       parts.push_back({pool.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT), 0});
-      // It begins with a barrier. No relay spans parts, since a failed submission would leave their counts out of step.
-      wait = Wait::none;
+      wait = Wait::none;  // It begins with a barrier.
     }
     VkCommandBuffer commands = parts.back().commands;
     if (timed && i == 0) {
@@ -114,21 +113,23 @@ std::vector<VulkanRunner::Part> VulkanRunner::record(CommandPool& pool, VkQueryP
   return parts;
 }
 
-const VulkanRunner::Part& VulkanRunner::repeated(int level) {
-  if (level == 0) return parts_[0];
-  if (repeats_[level].commands != VK_NULL_HANDLE) return repeats_[level];
+const VulkanRunner::Part& VulkanRunner::repeated(int times) {
+  if (times == 1) return parts_[0];
+  if (repeats_[times].commands != VK_NULL_HANDLE) return repeats_[times];
   const std::vector<Dispatch>& dispatches = program_.list.dispatches;
   VkCommandBuffer commands = pool_.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
-  for (std::size_t i = 0; i < dispatches.size() << level; ++i) {
+  for (std::size_t i = 0; i < dispatches.size() * times; ++i) {
     const std::size_t index = i % dispatches.size();
     record_dispatch(commands, index, index == 0 && i > 0 ? Wait::barrier : dispatches[index].wait);
   }
   end_part(pool_, commands);
-  return repeats_[level] = {commands, parts_[0].work * (1 << level)};
+  return repeats_[times] = {commands, parts_[0].work * times};
 }
 
 void VulkanRunner::run(std::span<const Part> parts, int times) {
   if (overflow_) overflow_->note_submission();
+  if (is_cut_short_) relay_.reset();
+  is_cut_short_ = true;
   double work = 0;
   batch_.clear();
   for (int i = 0; i < times; ++i) {
@@ -145,16 +146,15 @@ void VulkanRunner::run(std::span<const Part> parts, int times) {
     }
   }
   ticket_ = queue_.submit(batch_);
+  is_cut_short_ = false;
 }
 
 void VulkanRunner::submit(int times) {
   if (parts_.size() != 1) return run(parts_, times);
-  for (int level = static_cast<int>(repeats_.size()) - 1; level >= 0; --level) {
-    const int each = 1 << level;
-    if (times < each || (level > 0 && parts_[0].work * each > work_limit(context_.adapter.hardware))) continue;
-    run({&repeated(level), 1}, times / each);
-    times %= each;
-  }
+  const double within_limit = work_limit(context_.adapter.hardware) / parts_[0].work;
+  const auto most = static_cast<int>(std::clamp(within_limit, 1.0, static_cast<double>(repeats_.size() - 1)));
+  if (times >= most) run({&repeated(most), 1}, times / most);
+  if (times % most > 0) run({&repeated(times % most), 1}, 1);
 }
 
 void VulkanRunner::wait() {

@@ -29,8 +29,8 @@ class VulkanRunner final : public Runner {
   /// Records `wait` too.
   void record_dispatch(VkCommandBuffer commands, std::size_t index, Wait wait) const;
   void end_part(const CommandPool& pool, VkCommandBuffer commands) const;
-  /// A one-part program 2^`level` times over, recorded on first use.
-  const Part& repeated(int level);
+  /// A one-part program several times over, recorded on first use.
+  const Part& repeated(int times);
   void run(std::span<const Part> parts, int times);
 
   const VulkanProgram& program_;
@@ -45,9 +45,10 @@ class VulkanRunner final : public Runner {
   CommandPool pool_;
   std::vector<Part> parts_;
   /// Going from one command buffer to the next costs as much as several small kernels, so repeats share one.
-  std::array<Part, 5> repeats_{};
+  std::array<Part, 17> repeats_{};  ///< By their number.
   std::vector<VkCommandBuffer> batch_;
   std::uint64_t ticket_ = 0;
+  bool is_cut_short_ = false;  ///< Whether a submission of the last run failed.
 };
 
 }  // namespace pumice::vulkan

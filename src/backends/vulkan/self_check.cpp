@@ -86,8 +86,10 @@ Graph known_answer_graph(NamedTensors& inputs) {
   graph.output("a matrix product", linear(halves({96, 128}), weight));
   const Value q = halves({1, 1, 64, 32}), k = halves({1, 1, 96, 32}), v = halves({1, 1, 96, 32});
   graph.output("attention", attention(q, k, v, {.scale = 1}));
-  // These form a relay, where the device has them.
-  graph.output("a chain of small products", linear(linear(halves({1, 128}), weight), weight));
+  // These form a relay, where the device has them, that is long enough to poll its operands.
+  Value chain = halves({1, 128});
+  for (int i = 0; i < 5; ++i) chain = linear(chain, weight) * 0.25;
+  graph.output("a chain of small products", chain);
   return graph;
 }
 

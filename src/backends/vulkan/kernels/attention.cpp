@@ -51,7 +51,8 @@ std::array<Word, 3> head_strides(const View& view) {
 }
 
 void launch_decode(Encoder& encoder, const View& q, const View& keys, const View& out,
-                   shaders::AttentionDecode::Params params, std::vector<const View*> early_reads) {
+                   shaders::AttentionDecode::Params params, std::vector<const View*> early_reads,
+                   std::vector<const View*> polled_reads) {
   const Hardware& hardware = encoder.hardware();
   const bool cached = q.rank() == 3;
   const std::int64_t depth = keys.size(3), groups = q.elements() / depth;
@@ -83,7 +84,8 @@ void launch_decode(Encoder& encoder, const View& q, const View& keys, const View
                                            params,
                                            {.groups = groups,
                                             .loop_trips = ceil_div(keys.size(2) * team, threads * keys_each),
-                                            .early_reads = std::move(early_reads)});
+                                            .early_reads = std::move(early_reads),
+                                            .polled_reads = std::move(polled_reads)});
 }
 
 // ---- Tiles of queries and keys
@@ -224,7 +226,7 @@ void encode(Encoder& encoder, const Attention& kernel) {
                 {.values = encoder.pointer(kernel.v),
                  .lengths = encoder.pointer(kernel.key_lengths),
                  .scale = binary_scale(kernel.scale)},
-                {&kernel.k, &kernel.v, &kernel.key_lengths});
+                {&kernel.k, &kernel.v, &kernel.key_lengths}, {&kernel.q});
 }
 
 void encode(Encoder& encoder, const plan::CachedAttention& kernel) {
@@ -236,7 +238,7 @@ void encode(Encoder& encoder, const plan::CachedAttention& kernel) {
                  .new_value = encoder.pointer(kernel.v),
                  .ancestors = encoder.pointer(kernel.ancestors),
                  .scale = binary_scale(kernel.scale)},
-                {&kernel.keys, &kernel.values, &kernel.position, &kernel.ancestors});
+                {&kernel.keys, &kernel.values, &kernel.position, &kernel.ancestors}, {&kernel.q, &kernel.k, &kernel.v});
 }
 
 }  // namespace pumice::vulkan

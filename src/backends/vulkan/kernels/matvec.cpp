@@ -16,6 +16,7 @@ struct MatvecShape {
   std::int64_t column_step = 0, loop_trips = 1;
   const Module* variant = nullptr;
   const Module* relay = nullptr;
+  std::int64_t polling_bytes = 0;  ///< The shared memory that it takes to poll its operands.
 };
 
 constexpr std::int64_t most_rows_each = 4, most_columns_each = 4, most_cells_each = 4;
@@ -60,7 +61,9 @@ MatvecShape team_shape(const plan::Matmul& kernel, const Hardware& hardware) {
   // A relay hides the loads, and each of its workgroups pays for a wait. So there the fewest are best.
   const std::int64_t columns = hardware.is_software ? 1 : hardware.relays ? most_columns : spread;
   const std::int64_t blocks_needed = ceil_div(n, teams * columns);
-  const std::int64_t blocks = std::min(blocks_needed, hardware.is_software ? 256 : 4 * units);
+  // A workgroup that loops over more columns loads its rows once. With several rows, only one fits a compute unit.
+  const std::int64_t resident = hardware.is_software ? 256 : (rows > 1 && hardware.relays ? 1 : 4) * units;
+  const std::int64_t blocks = blocks_needed <= 4 * units ? blocks_needed : std::min(blocks_needed, resident);
   return {.rows = rows,
           .columns = columns,
           .team = team,
@@ -68,37 +71,40 @@ MatvecShape team_shape(const plan::Matmul& kernel, const Hardware& hardware) {
           .groups = blocks * row_groups,
           .column_step = blocks * teams * columns,
           .loop_trips = ceil_div(blocks_needed, blocks),
-          .variant = kernel.b_scales && hardware.dots_bytes && !hardware.relays ? &shaders::Matvec::dots : nullptr};
+          .variant = kernel.b_scales && hardware.dots_bytes && !hardware.relays ? &shaders::Matvec::dots : nullptr,
+          .polling_bytes = round_up(k / 8, team) * (kernel.prologue ? 32 * rows + 64 : 16 * rows)};
 }
 
 /// Nothing if the KHR shader cannot take the product, or a tiled one is better.
 std::optional<MatvecShape> fragment_shape([[maybe_unused]] const plan::Matmul& kernel,
                                           [[maybe_unused]] const Hardware& hardware) {
 #ifdef PUMICE_COOPERATIVE_SHADERS
-  constexpr std::int64_t most_rows = 32, most_columns = 8192, run = 32;
+  constexpr std::int64_t most_rows = 32, most_columns = 8192, most_cells = 8, run = 32;
   const std::int64_t m = kernel.a.size(1), n = kernel.b.size(1), k = kernel.a.size(2);
-  const bool has_halves = kernel.a.dtype == DType::f16 && (kernel.b.dtype == DType::f16 || kernel.b_scales);
-  if (hardware.tier == Tier::portable || !has_halves || m <= 3 * most_rows_each || m > most_rows || n > most_columns ||
+  const bool has_halves = kernel.a.dtype == DType::f16 && (kernel.b.dtype == DType::f16 || kernel.b_scales) &&
+                          (!kernel.normalized || kernel.normalized.dtype == DType::f16);
+  if (hardware.tier == Tier::portable || !has_halves || m <= most_rows_each || m > most_rows || n > most_columns ||
       (hardware.is_software && k > 256) || hardware.subgroup > 4 * std::min(hardware.fragment_m, hardware.fragment_n)) {
     return std::nullopt;
   }
   const std::int64_t runs_each = has_few_registers(hardware) ? 1 : 2,
                      most_normalized_cells = has_few_registers(hardware) ? 1 : 4;
-  // The largest share of the result that still gives a quarter of the compute units a workgroup.
+  // Two fragments of the result, if that still gives each compute unit a workgroup.
   std::optional<MatvecShape> best;
-  for (const auto [rows, columns] : {std::array{1, 1}, {1, 2}, {2, 2}}) {
-    const std::int64_t height = rows * hardware.fragment_m, width = columns * hardware.fragment_n;
-    const std::int64_t part_bytes =
-        std::max(80 * (height + width), 4 * height * width) + (kernel.prologue ? 8 * height : 0);
+  for (const std::int64_t columns : {1, 2}) {
+    const std::int64_t height = hardware.fragment_m, width = columns * hardware.fragment_n;
+    const std::int64_t part_bytes = 80 * (height + width) + (kernel.prologue ? 8 * height : 0);
     const std::int64_t subgroups = std::min({ceil_div(k, run * runs_each), hardware.shared_bytes / part_bytes,
                                              std::int64_t{std::min(hardware.max_threads, 512) / hardware.subgroup}});
     const std::int64_t cells = ceil_div(k, run * subgroups), groups = ceil_div(m, height) * ceil_div(n, width);
-    // Registers hold all of a thread's weights, and for a norm all of its rows and gains too.
-    const std::int64_t weight_registers = cells * 16 * width / hardware.subgroup;
-    if (weight_registers > hardware.registers / 4 || (kernel.prologue && cells > most_normalized_cells)) continue;
-    if (best && (4 * groups < hardware.compute_units || m <= height - hardware.fragment_m || hardware.is_software))
+    // Registers hold all of a thread's weights and rows, and for a norm its gains too.
+    const std::int64_t operand_registers = cells * 16 * (height + width) / hardware.subgroup;
+    if (cells > (kernel.prologue ? most_normalized_cells : most_cells) ||
+        operand_registers > 3 * hardware.registers / 8) {
       continue;
-    best = MatvecShape{.rows = rows,
+    }
+    if (best && (groups < hardware.compute_units || hardware.is_software)) continue;
+    best = MatvecShape{.rows = 1,
                        .columns = columns,
                        .team = 4 * subgroups,
                        .cells = cells,
@@ -128,6 +134,8 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
   const Hardware& hardware = encoder.hardware();
   const MatvecShape shape = fragment_shape(kernel, hardware).value_or(team_shape(kernel, hardware));
   const auto row_stride = [](const View& view) { return view ? view.stride(1) : 0; };
+  std::vector<const View*> polled;
+  if (shape.polling_bytes <= hardware.shared_bytes - 1024) polled = {&kernel.a, &epilogue.residual};
   encoder.launch<shaders::Matvec>({.threads = shape.threads,
                                    .rows = shape.rows,
                                    .columns = shape.columns,
@@ -144,7 +152,8 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
                                    .loops = shape.loop_trips > 1,
                                    .fragment_m = hardware.fragment_m,
                                    .fragment_n = hardware.fragment_n,
-                                   .fragment_k = hardware.fragment_k},
+                                   .fragment_k = hardware.fragment_k,
+                                   .has_spare_lanes = 8 * shape.team * shape.cells > kernel.a.size(2)},
                                   {encoder.pointer(kernel.a),
                                    encoder.pointer(kernel.b),
                                    encoder.pointer(kernel.out),
@@ -169,6 +178,7 @@ void encode_matvec(Encoder& encoder, const plan::Matmul& kernel) {
                                    .loop_trips = shape.loop_trips,
                                    .variant = shape.variant,
                                    .early_reads = {&kernel.b, &kernel.b_scales, &epilogue.bias, &norm.gain, &norm.bias},
+                                   .polled_reads = std::move(polled),
                                    .epilogue = &epilogue,
                                    .relay = shape.relay});
 }
