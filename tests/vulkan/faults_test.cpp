@@ -66,6 +66,16 @@ TEST_F(VulkanFaults, ASubmissionThatRunsOutOfMemoryLosesNoCopyToAMailbox) {
   EXPECT_EQ(floats_of(mailbox.read()), (std::vector<float>{1, 3}));
 }
 
+TEST_F(VulkanFaults, AReadThatRunsOutOfMemorySpoilsNoLaterWrite) {
+  Application app;
+  const DeviceTensor first(app.adopt(), Tensor({2}, {1, 2})), second(first.device(), first.type());
+  EXPECT_EQ(floats_of(first.read()), (std::vector<float>{1, 2}));
+  app.driver.queue_submit.arm(VK_ERROR_OUT_OF_HOST_MEMORY);
+  PUMICE_EXPECT_ERROR(first.read(), "out of host memory");
+  second.write(Tensor({2}, {3, 4}));
+  EXPECT_EQ(floats_of(second.read()), (std::vector<float>{3, 4}));
+}
+
 TEST_F(VulkanFaults, ALostDeviceStaysLostAndAnotherCanBeOpened) {
   Application app;
   for (Fault* fault : {&app.driver.queue_submit, &app.driver.wait_semaphores}) {

@@ -58,8 +58,10 @@ void Queue::read(const Range& range, void* destination, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   for (std::size_t done = 0; done < bytes; done += staging_bytes) {
     const std::size_t size = std::min(staging_bytes, bytes - done);
-    // Uploads that are still staged there come earlier in the queue.
+    // Uploads that are still staged there come earlier in the queue. Later ones must wait, even if this read fails.
     record_copy(staging_.at(0), {range.buffer, range.offset + done}, size);
+    piece_tickets_.fill(last_ticket_ + 1);
+    staging_used_ = 0;
     barrier_to_host(context_.vk, transfers_);
     finish();
     std::memcpy(static_cast<std::byte*>(destination) + done, staging_.mapped(), size);
@@ -231,7 +233,6 @@ void Queue::finish() {
   send_transfers();
   wait(last_ticket_);
   pool_.reset();
-  staging_used_ = 0;
 }
 
 }  // namespace pumice::vulkan
