@@ -42,9 +42,8 @@ uint key_offset(uint key) {
   return batch * p.key_strides[0] + head * p.key_strides[1] + min(key, p.capacity - 1) * p.key_strides[2] + column;
 }
 
-// Keys from `count` on repeat the one before, and get a weight of 0.
-void load_round(Pointer from, uint first, uint count, out Packed8 to[KEYS]) {
-  UNROLL for (uint i = 0; i < KEYS; ++i) to[i] = load_packed8(from, TYPE, key_offset(min(first + i * TEAMS + team, count - 1)));
+void load_round(Pointer from, uint first, out Packed8 to[KEYS]) {
+  UNROLL for (uint i = 0; i < KEYS; ++i) to[i] = load_packed8(from, TYPE, key_offset(first + i * TEAMS + team));
 }
 
 // Brings the values into the cache. The store never happens, but keeps the loads.
@@ -94,7 +93,7 @@ void main() {
   }
   const float bias = load1(p.bias, TYPE_F32, head * DEPTH + entry);
   const uint count = HAS_LENGTHS ? clamp(load_int(p.lengths, batch), 1, int(p.capacity)) : p.capacity;
-  load_round(p.keys, 0, p.capacity, keys);
+  load_round(p.keys, 0, keys);
   warm_values();
   barrier();
   float sum = 0;
@@ -102,7 +101,7 @@ void main() {
     const uint cell = i * LANES + lane;
     if (cell < WIDTH / 8) sum += dot8(vec8(row[0][cell], row[1][cell]), unpack8(weights[i], TYPE));
   }
-  load_round(p.values, 0, count, values);
+  load_round(p.values, 0, values);
   sum = team_sum(sum, LANES);
   if (lane == 0) query[entry / 4][entry % 4] = (sum * p.product_scale + bias) * p.scale;
   if (head == 0 && thread_index() < WIDTH / 8) {
@@ -112,11 +111,12 @@ void main() {
   q = vec8(query[column / 4], query[column / 4 + 1]);
 
   for (uint first = 0;;) {
+    UNROLL for (uint i = 0; i < KEYS; ++i) values[i].low *= uint(first + i * TEAMS + team < count);
     attend(keys, values, first, count);
     first += KEYS * TEAMS;
     if (first >= count) break;
-    load_round(p.keys, first, count, keys);
-    load_round(p.values, first, count, values);
+    load_round(p.keys, first, keys);
+    load_round(p.values, first, values);
   }
   merge_teams();
   store_result(p.result, group_index() * DEPTH);

@@ -24,7 +24,7 @@ void join_team() {
   column = min(thread_index() % TEAM * 8, DEPTH - 8);
 }
 
-float score_of(vec8 key) { 
+float score_of(vec8 key) {
   const float part = dot8(q, key);
   return team_sum(has_columns ? part : 0, TEAM);
 }
@@ -44,7 +44,7 @@ void add_value(float score, vec8 value) {
   total += weight;
 }
 
-// One round, from key `first` on. Keys past `count` are dropped, and their values must be zeros or repeat others.
+// One round, from key `first` on. Keys past `count` are dropped, and their values must be zeros.
 void attend(Packed8 keys[KEYS], Packed8 values[KEYS], uint first, uint count) {
   float scores[KEYS];
   float largest = LOWEST;

@@ -1,5 +1,5 @@
 // What the tiled products share: result = epilogue(a times b transposed). For a convolution, the rows of `a` are its
-// windows, the batch is its groups, and a Table says where the windows lie.
+// windows, the batch is its groups (but see RESIDENT), and a Table says where the windows lie.
 
 #include "epilogue.glsl"
 

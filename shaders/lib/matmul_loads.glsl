@@ -1,5 +1,5 @@
 // Brings a tile of each operand into registers, in cells of eight elements. A cell runs along K, or in FORM_COLUMNS
-// along M or N. Rows past the end repeat the last one, since their sums are never stored; K is padded with zeros.
+// and FORM_RUNS along M or N. Rows past the end repeat the last one, since their sums are never stored; K is padded with zeros.
 
 const uint A_CELLS = RESIDENT > 0 ? 0 : TILE_M * TILE_K / 8, B_CELLS = TILE_N * TILE_K / 8;
 const uint A_LOADS = (A_CELLS + THREADS - 1) / THREADS, B_LOADS = (B_CELLS + THREADS - 1) / THREADS;
@@ -79,8 +79,8 @@ Packed8 next_of_a(uint load) {
   return IS_SHIFTED ? shifted_cell(a_next[load], shifts[load]) : a_next[load];
 }
 
-// Past the end of K it loads the last tile again. A branch around it would have NVIDIA's compiler copy each cell, and so
-// wait for it, a whole step early.
+// Past the end of K it loads zeros, or the last tile again. A branch around it would have NVIDIA's compiler copy each
+// cell, and so wait for it, a whole step early.
 void fetch(uint set, uint first_k) {
   if (RAGGED == 0) first_k = min(first_k, tile.end_k - TILE_K);
   UNROLL for (uint i = 0; i < B_LOADS; ++i) {

@@ -33,7 +33,7 @@ class Ordering {
                      const std::vector<Access>& polled) const;
 
   std::map<std::int64_t, Use> since_barrier_;  ///< By allocation.
-  /// Whether the dispatches since the barrier form one relay, so that waiting for the last is waiting for them all.
+  /// Whether the dispatches since the barrier form one relay, so that its last counter stands for them all.
   bool is_relay_ = false;
 };
 

@@ -9,7 +9,8 @@ namespace pumice::vulkan {
 namespace {
 
 // Marking costs a dispatch, which a few polls do not repay, and a pass over the block.
-constexpr std::size_t fewest_storages = 3, most_block_bytes = std::size_t{16} << 20;
+constexpr std::size_t fewest_storages = 3;
+constexpr std::size_t most_storage_bytes = std::size_t{1} << 20, most_block_bytes = std::size_t{16} << 20;
 
 std::set<int> polled_storages(const plan::Plan& plan, const std::vector<Dispatch>& dispatches) {
   std::vector<int> writers(plan.storages.size());
@@ -18,7 +19,8 @@ std::set<int> polled_storages(const plan::Plan& plan, const std::vector<Dispatch
   }
   const auto suits = [&](int index) {
     const plan::Storage& storage = plan.storages[index];
-    return storage.kind == plan::Storage::Kind::temporary && storage.dtype == DType::f16 && writers[index] == 1;
+    return storage.kind == plan::Storage::Kind::temporary && storage.dtype == DType::f16 && writers[index] == 1 &&
+           storage.bytes() <= most_storage_bytes;
   };
   std::set<int> polled;
   for (const Dispatch& dispatch : dispatches) {
@@ -38,7 +40,7 @@ std::optional<int> set_aside_polled_storages(plan::Plan& plan, const std::vector
   std::size_t bytes = 0;
   for (const int index : polled) {
     plan::Storage& storage = plan.storages[index];
-    if (bytes > most_block_bytes) break;
+    if (bytes + storage.bytes() > most_block_bytes) break;
     storage.block = block;
     storage.offset = bytes;
     bytes += round_up(storage.bytes(), plan::arena_alignment);
