@@ -17,9 +17,9 @@ bool fits_khr(const MatmulTile& tile, const Hardware& hardware) {
   const int loads_each = (tile.m + tile.n) * tile.k / 8 / tile.threads;
   // The operands' fragments take as many registers as the sums, and each load in flight takes six.
   const bool has_registers = has_few_registers(hardware) ? sums_each <= 16 && loads_each <= 4 : sums_each <= 64;
-  // A compute unit deals a workgroup's subgroups out to four SIMDs.
-  const int subgroups = tile.threads / hardware.subgroup;
-  return has_registers && (subgroups < 4 || subgroups % 4 == 0) && tile.threads <= hardware.max_threads &&
+  // Any other number of subgroups leaves some of a compute unit's SIMDs, or of its shared memory, unused.
+  const bool is_even = std::has_single_bit(static_cast<unsigned>(tile.threads / hardware.subgroup));
+  return has_registers && is_even && tile.threads <= hardware.max_threads &&
          std::max(staged, sums) <= shared_budget(hardware, tile.threads);
 }
 
