@@ -28,7 +28,7 @@ def main() -> None:
     parts = []
     y = GAP
     for row in rows:
-        times = [(i, float(cell.rstrip(" †"))) for i, cell in enumerate(row[1 : 1 + len(COLOURS)]) if cell]
+        times = [(i, float(cell)) for i, cell in enumerate(row[1 : 1 + len(COLOURS)]) if cell]
         slowest = max(ms for _, ms in times)
         parts.append(label(LEFT - 10, y, row[0], "end"))
         for i, ms in times:

@@ -34,7 +34,7 @@ bool is_ragged(const Product& product, const Tiling& tiling) {
   return product.k % tiling.tile.k != 0 || (tiling.tier == Tier::nv && overhangs);
 }
 
-/// In picoseconds, with constants fitted to the products of common networks on an H100. Large tiles read the least
+/// In picoseconds, with constants fitted to the products of common networks on an H200. Large tiles read the least
 /// memory, and small tiles and parts of K keep every compute unit busy. The time is that of the unit with the most
 /// tiles.
 double estimated_time(const Product& product, const Tiling& tiling, const Hardware& hardware) {
