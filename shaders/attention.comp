@@ -46,10 +46,7 @@ void attend(uint key, uint first) {
   UNROLL for (uint j = 0; j < 4; ++j) {
     UNROLL for (uint i = 0; i < K_QUADS; ++i) {
       const vec4 k = vec4(k_tile[((first + j) * K_QUADS + i) * TEAM + lane]);
-      UNROLL for (uint r = 0; r < QUERIES; ++r) {
-        const vec4 a = q[r * K_QUADS + i];
-        weights[r][j] = fma(a.w, k.w, fma(a.z, k.z, fma(a.y, k.y, fma(a.x, k.x, weights[r][j]))));
-      }
+      UNROLL for (uint r = 0; r < QUERIES; ++r) weights[r][j] = dot4(q[r * K_QUADS + i], k, weights[r][j]);
     }
   }
   UNROLL for (uint r = 0; r < QUERIES; ++r) {

@@ -166,7 +166,7 @@ void main() {
   const uint block = row_groups == 1 ? group_index() : group_index() / row_groups;
   const uint first_row = (group_index() - block * row_groups) * ROWS;
   const uint team_column = thread_index() / TEAM * COLUMNS;
-  uint block_column = block * (THREADS / TEAM) * COLUMNS;
+  uint block_column = block * TEAMS * COLUMNS;
 
   // Loads arrive in order, so with the rows first their norm is taken while the weights come.
   if (!RELAYS) load_rows(first_row);

@@ -81,7 +81,7 @@ void Encoder::order(Dispatch& dispatch, const Launch& launch, const Module* rela
     note_access(polled, *view, false);
   }
   const auto is_set_aside = [&](int storage) { return list_.plan.storages[storage].block == list_.polled_block; };
-  if (!list_.polled_block || !std::ranges::all_of(dispatch.polled, is_set_aside)) polled.clear();
+  if (!std::ranges::all_of(dispatch.polled, is_set_aside)) polled.clear();
   dispatch.wait = ordering_.add(current_, can_relay, early, polled);
   dispatch.pipeline.polls = dispatch.wait == Wait::operands;
   if (is_relayed(dispatch.wait)) {

@@ -33,7 +33,7 @@ std::vector<TileSpeed> kept_speeds(const Adapter& adapter, const DeviceOptions& 
 std::optional<double> best_speed(const std::vector<TileSpeed>& speeds, Tier tier) {
   std::optional<double> best;
   for (const TileSpeed& speed : speeds) {
-    if (speed.tile.starts_with(to_string(tier))) best = std::max(best.value_or(0), speed.gflops);
+    if (is_of_tier(speed, tier)) best = std::max(best.value_or(0), speed.gflops);
   }
   return best;
 }
@@ -106,7 +106,7 @@ void tune(const std::shared_ptr<VulkanBackend>& backend, const DeviceOptions& op
   const Hardware& hardware = backend->hardware();
   const Tier tier = hardware.tier;
   std::vector<TileSpeed> speeds = hardware.tile_speeds;
-  std::erase_if(speeds, [&](const TileSpeed& speed) { return speed.tile.starts_with(to_string(tier)); });
+  std::erase_if(speeds, [&](const TileSpeed& speed) { return is_of_tier(speed, tier); });
   backend->mutable_hardware().tile_speeds.clear();
   backend->keep_to_tier(true);
 

@@ -59,8 +59,7 @@ std::int64_t nonempty_parts(const Product& product, const MatmulTile& tile, std:
 }
 
 bool is_tuned(const Hardware& hardware, Tier tier) {
-  return std::ranges::any_of(hardware.tile_speeds,
-                             [&](const TileSpeed& speed) { return speed.tile.starts_with(to_string(tier)); });
+  return std::ranges::any_of(hardware.tile_speeds, [&](const TileSpeed& speed) { return is_of_tier(speed, tier); });
 }
 
 Tiling choose_tiling(Product product, const Hardware& hardware) {

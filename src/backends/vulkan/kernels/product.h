@@ -42,5 +42,6 @@ std::optional<MatmulTile> resident_tile(const Hardware& hardware, std::int64_t c
 inline constexpr int resident_halo = 64;
 /// What a `TileSpeed` calls one of them.
 std::string tile_name(const MatmulTile& tile, Tier tier, bool is_half);
+bool is_of_tier(const TileSpeed& speed, Tier tier);
 
 }  // namespace pumice::vulkan

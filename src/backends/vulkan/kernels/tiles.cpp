@@ -88,6 +88,8 @@ std::string tile_name(const MatmulTile& tile, Tier tier, bool is_half) {
                      tile.m, tile.n, tile.k, tile.threads);
 }
 
+bool is_of_tier(const TileSpeed& speed, Tier tier) { return speed.tile.starts_with(to_string(tier)); }
+
 std::optional<MatmulTile> resident_tile(const Hardware& hardware, std::int64_t channels, std::int64_t filters) {
   if (hardware.tier == Tier::portable || channels % 32 != 0 || filters > 64) return std::nullopt;
   MatmulTile shape = filters > 32 ? MatmulTile{192, 64, 32, 0, 48, 32, 2} : MatmulTile{128, 32, 32, 0, 32, 32, 2};
